@@ -1,0 +1,1 @@
+//! Joins parts into whole messages and routes them.

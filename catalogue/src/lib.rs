@@ -1,0 +1,1 @@
+//! Configuration, its checks and routing rules.

@@ -1,0 +1,1 @@
+//! The customer side: the SMPP server and the mailbox.

@@ -1,0 +1,1 @@
+//! Joins submit results and delivery receipts into each message's final state.

@@ -1,0 +1,1 @@
+//! A supplier and a customer for the demo, tests and load.

@@ -1,0 +1,1 @@
+//! The supplier side: each supplier's outbox and link.

@@ -1,0 +1,1 @@
+//! SMPP framing, lenient decoding, the session core and its socket shell.
