@@ -1,1 +1,35 @@
-//! Configuration, its checks and routing rules.
+//! The configuration file: reading it, checking it, and answering questions about it.
+//!
+//! [`Config`] holds one node's settings. Its [`Catalogue`] holds the business side (customers,
+//! suppliers and routes), which stages share through a [`Current`].
+//!
+//! Whatever loads is complete and in range. Whatever does not is refused with its file, line, key
+//! and mend, and never with a secret. `docs/configuration.md` is the reference.
+//!
+//! Known gap: a route names one supplier, as there is no failover yet.
+
+mod catalogue;
+mod config;
+mod customer;
+mod error;
+mod kafka;
+mod prefix;
+mod reader;
+mod route;
+mod schema;
+mod secret;
+mod starter;
+mod supplier;
+#[cfg(test)]
+mod testing;
+mod value;
+
+pub use catalogue::{Catalogue, Current};
+pub use config::{Admin, Config, Events, Http, Node, Smpp};
+pub use customer::Customer;
+pub use error::{ConfigError, Remark};
+pub use kafka::Kafka;
+pub use route::Route;
+pub use secret::Secret;
+pub use starter::starter;
+pub use supplier::Supplier;

@@ -1,0 +1,226 @@
+//! The business configuration, and the handle through which stages see its current version.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::{ArcSwap, Guard};
+use foldhash::HashMap;
+use sms::number::normalise;
+
+use crate::error::Result;
+use crate::prefix::PrefixMap;
+use crate::reader::Table;
+use crate::route::Routes;
+use crate::value::{DAY, MINUTE, duration_up_to};
+use crate::{Config, Customer, Route, Supplier, schema};
+
+/// Two catalogues are equal when they say the same, however their files were laid out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Catalogue {
+    /// How long the parts of a long message wait for the rest.
+    pub assembly_timeout: Duration,
+    customers: BTreeMap<String, Arc<Customer>>,
+    suppliers: BTreeMap<String, Arc<Supplier>>,
+    routes: Routes,
+    owners_by_number: HashMap<Box<[u8]>, Arc<Customer>>,
+    owners_by_prefix: PrefixMap<Arc<Customer>>,
+}
+
+impl Catalogue {
+    /// The catalogue of a configuration file, without its warnings.
+    pub fn parse(text: &str) -> Result<Self> {
+        Ok(Config::parse(text, "smsluice.toml")?.catalogue)
+    }
+
+    pub fn customer(&self, name: &str) -> Option<&Arc<Customer>> {
+        self.customers.get(name)
+    }
+
+    pub fn supplier(&self, name: &str) -> Option<&Arc<Supplier>> {
+        self.suppliers.get(name)
+    }
+
+    /// In order of name.
+    pub fn customers(&self) -> impl ExactSizeIterator<Item = &Arc<Customer>> {
+        self.customers.values()
+    }
+
+    /// In order of name.
+    pub fn suppliers(&self) -> impl ExactSizeIterator<Item = &Arc<Supplier>> {
+        self.suppliers.values()
+    }
+
+    /// In the file's order.
+    pub fn routes(&self) -> &[Route] {
+        self.routes.all()
+    }
+
+    /// The first route that matches a destination, in any of its spellings.
+    pub fn route(&self, destination: &[u8]) -> Option<&Route> {
+        self.routes.find(normalise(destination))
+    }
+
+    /// The customer that gets MOs to this number: an exact claim, or else the longest prefix.
+    pub fn owner_of(&self, number: &[u8]) -> Option<&Arc<Customer>> {
+        let number = normalise(number);
+        self.owners_by_number.get(number).or_else(|| self.owners_by_prefix.longest_match(number))
+    }
+
+    pub(crate) fn read(file: &Table) -> Result<Self> {
+        let assembly = file.table("assembly", &schema::ASSEMBLY)?;
+        let mut catalogue = Self {
+            assembly_timeout: assembly
+                .optional("timeout", duration_up_to(DAY))?
+                .unwrap_or(10 * MINUTE),
+            customers: BTreeMap::new(),
+            suppliers: BTreeMap::new(),
+            routes: Routes::default(),
+            owners_by_number: HashMap::default(),
+            owners_by_prefix: PrefixMap::default(),
+        };
+        for (name, table) in file.named_tables("customers", &schema::CUSTOMER)? {
+            catalogue.add_customer(name, &table)?;
+        }
+        let suppliers = file.named_tables("suppliers", &schema::SUPPLIER)?;
+        for (name, table) in &suppliers {
+            catalogue.add_supplier(name, table)?;
+        }
+        if let Some(routes) = file.get("routes") {
+            catalogue.routes = Routes::read(routes, &catalogue.suppliers)?;
+        }
+
+        if catalogue.routes().is_empty() {
+            file.place_of("routes").warn("there are none, so nothing can be sent; add [[routes]]");
+        }
+        for (name, table) in &suppliers {
+            if !catalogue
+                .routes()
+                .iter()
+                .flat_map(|route| &route.suppliers)
+                .any(|used| used == name)
+            {
+                table.place.warn("no route uses it, so it gets no messages");
+            }
+        }
+        Ok(catalogue)
+    }
+
+    fn add_customer(&mut self, name: &str, table: &Table) -> Result<()> {
+        let customer = Arc::new(Customer::read(name, table)?);
+        for number in &customer.numbers {
+            let rival = match number.strip_suffix('*') {
+                Some(prefix) => self.owners_by_prefix.insert(prefix.as_bytes(), customer.clone()),
+                None => self.owners_by_number.insert(number.as_bytes().into(), customer.clone()),
+            };
+            if let Some(rival) = rival.filter(|rival| rival.name != name) {
+                return Err(table.place_of("numbers").error(format!(
+                    "{number} already belongs to customer {}; remove it from one of them",
+                    rival.name
+                )));
+            }
+        }
+        self.customers.insert(name.to_owned(), customer);
+        Ok(())
+    }
+
+    fn add_supplier(&mut self, name: &str, table: &Table) -> Result<()> {
+        // Their topics would share a folder on a file system that ignores case.
+        if let Some(twin) = self.suppliers.keys().find(|other| other.eq_ignore_ascii_case(name)) {
+            return Err(table.place.error(format!("differs from {twin} only by case; rename one")));
+        }
+        self.suppliers.insert(name.to_owned(), Arc::new(Supplier::read(name, table)?));
+        Ok(())
+    }
+}
+
+/// The catalogue in force. Clones share it, and reading takes no lock.
+#[derive(Clone, Debug)]
+pub struct Current(Arc<ArcSwap<Catalogue>>);
+
+impl Current {
+    pub fn new(catalogue: Catalogue) -> Self {
+        Self(Arc::new(ArcSwap::from_pointee(catalogue)))
+    }
+
+    /// One consistent version. Hold it for a step of work, and clone the `Arc` to keep it longer.
+    pub fn load(&self) -> Guard<Arc<Catalogue>> {
+        self.0.load()
+    }
+
+    pub fn replace(&self, catalogue: Catalogue) {
+        self.0.store(Arc::new(catalogue));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{CARRIER, refusal, warnings};
+
+    fn customer(name: &str, numbers: &str) -> String {
+        format!("[customers.{name}]\npassword = 'pw'\nnumbers = [{numbers}]\n")
+    }
+
+    #[test]
+    fn an_exact_number_beats_a_prefix_and_the_longest_prefix_wins() {
+        let text = customer("wide", "'44*'")
+            + &customer("narrow", "'+447700900123*'")
+            + &customer("exact", "'447700900123', 70123");
+        let catalogue = Catalogue::parse(&text).unwrap();
+        let owner = |number: &str| catalogue.owner_of(number.as_bytes()).map(|c| c.name.as_str());
+
+        assert_eq!(owner("+447700900123"), Some("exact"));
+        assert_eq!(owner("004477009001234"), Some("narrow"));
+        assert_eq!(owner("447700900999"), Some("wide"));
+        assert_eq!(owner("70123"), Some("exact"));
+        assert_eq!(owner("701234"), None);
+    }
+
+    #[test]
+    fn two_customers_cannot_claim_the_same_number() {
+        assert_eq!(
+            refusal(&(customer("b", "'+44*'") + &customer("a", "'0044*'"))),
+            "smsluice.toml:6: customers.a.numbers: 44* already belongs to customer b; \
+             remove it from one of them"
+        );
+        assert!(refusal(&(customer("a", "70123") + &customer("b", "'70123'"))).contains("belongs"));
+    }
+
+    #[test]
+    fn supplier_names_must_differ_by_more_than_case() {
+        let text = CARRIER.to_owned() + &CARRIER.replace("carrier", "Carrier");
+        assert!(refusal(&text).ends_with("differs from carrier only by case; rename one"));
+    }
+
+    #[test]
+    fn no_routes_and_an_unused_supplier_earn_warnings() {
+        assert_eq!(
+            warnings(CARRIER),
+            "smsluice.toml: routes: there are none, so nothing can be sent; add [[routes]]\n\
+             smsluice.toml:1: suppliers.carrier: no route uses it, so it gets no messages\n"
+        );
+    }
+
+    #[test]
+    fn equality_ignores_layout_and_node_settings_but_not_content() {
+        let (a, b) = (customer("a", "'+44*'"), customer("b", ""));
+        let parse = |text: String| Catalogue::parse(&text).unwrap();
+        let original = parse(format!("{a}{b}"));
+
+        assert_eq!(original, parse(format!("node.data_dir = 'x'\n{b}window = 64\n{a}")));
+        assert_ne!(original, parse(format!("{a}{}", b.replace("pw", "new"))));
+    }
+
+    #[test]
+    fn every_clone_of_a_handle_sees_a_replacement() {
+        let current = Current::new(Catalogue::parse("").unwrap());
+        let held_by_a_stage = current.clone();
+        let before = held_by_a_stage.load();
+
+        current.replace(Catalogue::parse("assembly.timeout = '1m'").unwrap());
+
+        assert_eq!(before.assembly_timeout, 10 * MINUTE);
+        assert_eq!(held_by_a_stage.load().assembly_timeout, MINUTE);
+    }
+}

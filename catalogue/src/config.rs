@@ -1,0 +1,218 @@
+//! One node's settings.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use bytesize::{GIB, MIB};
+
+use crate::error::{ConfigError, Remark, Result};
+use crate::reader::{self, Place, Table};
+use crate::value::{self, DAY, HOUR, SECOND, boolean, count, duration_up_to, size_at_least};
+use crate::{Catalogue, Kafka, schema};
+
+/// A whole file, with defaults applied, secrets read and relative paths taken from its folder.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub node: Node,
+    pub smpp: Smpp,
+    pub http: Http,
+    pub admin: Admin,
+    pub events: Events,
+    /// `None` selects the embedded engine.
+    pub kafka: Option<Kafka>,
+    pub catalogue: Catalogue,
+    /// Things that are legal but risky, in the file's order.
+    pub warnings: Vec<Remark>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub data_dir: PathBuf,
+    /// How long a clean stop waits for peers to answer what is in flight.
+    pub drain_timeout: Duration,
+    /// In bytes. With less free, the embedded engine answers "try later".
+    pub min_free_disk: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Smpp {
+    pub listen: SocketAddr,
+    pub max_connections: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Http {
+    pub listen: SocketAddr,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Admin {
+    pub listen: SocketAddr,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Events {
+    pub retention: Duration,
+    /// In bytes, on the embedded engine only.
+    pub max_size: u64,
+    pub include_text: bool,
+}
+
+impl Config {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let file = path.as_ref().to_owned();
+        match fs::read_to_string(&file) {
+            Ok(text) => Self::parse(&text, file),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Err(ConfigError::Missing(file))
+            }
+            Err(reason) => Err(ConfigError::Unreadable { file, reason }),
+        }
+    }
+
+    /// `path` names the file in messages and anchors its relative paths.
+    pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self> {
+        let (config, warnings) = reader::read(text, path.as_ref(), Self::read)?;
+        Ok(Self { warnings, ..config })
+    }
+
+    fn read(file: &Table) -> Result<Self> {
+        let smpp = file.table("smpp", &schema::SMPP)?;
+        let http = file.table("http", &schema::HTTP)?;
+        let admin = file.table("admin", &schema::ADMIN)?;
+        let mut listeners = Listeners::default();
+        Ok(Self {
+            node: Node::read(&file.table("node", &schema::NODE)?)?,
+            smpp: Smpp {
+                listen: listeners.add("smpp", &smpp, 2775)?,
+                max_connections: smpp
+                    .optional("max_connections", count(1..=1_000_000))?
+                    .unwrap_or(10_000),
+            },
+            http: Http { listen: listeners.add("http", &http, 8080)? },
+            admin: Admin { listen: listeners.add("admin", &admin, 9775)? },
+            events: Events::read(&file.table("events", &schema::EVENTS)?)?,
+            kafka: file.optional("kafka", |kafka| Kafka::read(&kafka.table(&schema::KAFKA)?))?,
+            catalogue: Catalogue::read(file)?,
+            warnings: Vec::new(),
+        })
+    }
+}
+
+impl Node {
+    fn read(table: &Table) -> Result<Self> {
+        let data_dir = table.optional("data_dir", value::path)?;
+        Ok(Self {
+            data_dir: data_dir.unwrap_or_else(|| table.place.resolve("data")),
+            drain_timeout: table
+                .optional("drain_timeout", duration_up_to(HOUR))?
+                .unwrap_or(10 * SECOND),
+            min_free_disk: table.optional("min_free_disk", size_at_least(0))?.unwrap_or(128 * MIB),
+        })
+    }
+}
+
+impl Events {
+    fn read(table: &Table) -> Result<Self> {
+        Ok(Self {
+            retention: table.optional("retention", duration_up_to(3650 * DAY))?.unwrap_or(7 * DAY),
+            max_size: table.optional("max_size", size_at_least(MIB))?.unwrap_or(GIB),
+            include_text: table.optional("include_text", boolean)?.unwrap_or(false),
+        })
+    }
+}
+
+/// The listening addresses read so far, so that a clash is found before anything starts.
+#[derive(Default)]
+struct Listeners<'a>(Vec<(&'static str, SocketAddr, Place<'a>)>);
+
+impl<'a> Listeners<'a> {
+    fn add(
+        &mut self,
+        name: &'static str,
+        table: &Table<'a>,
+        default_port: u16,
+    ) -> Result<SocketAddr> {
+        let written = table.optional("listen", value::listen_address)?;
+        let address = written.unwrap_or((Ipv4Addr::LOCALHOST, default_port).into());
+        let place = table.place_of("listen");
+        if let Some((other, _, other_place)) = self.0.iter().find(|other| clash(address, other.1)) {
+            // Point at a line that the operator wrote, not at a default.
+            let (place, other) =
+                if written.is_some() { (&place, *other) } else { (other_place, name) };
+            let port = address.port();
+            return Err(
+                place.error(format!("[{other}] listens on port {port} too; change one of them"))
+            );
+        }
+        self.0.push((name, address, place));
+        Ok(address)
+    }
+}
+
+fn clash(a: SocketAddr, b: SocketAddr) -> bool {
+    let covers =
+        |a: SocketAddr, b: SocketAddr| a.ip().is_unspecified() && a.is_ipv4() == b.is_ipv4();
+    a.port() != 0 && a.port() == b.port() && (a.ip() == b.ip() || covers(a, b) || covers(b, a))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{load, refusal};
+
+    #[test]
+    fn an_empty_file_gives_an_embedded_node_on_loopback() {
+        let config = load("");
+        let node =
+            Node { data_dir: "data".into(), drain_timeout: 10 * SECOND, min_free_disk: 128 << 20 };
+        assert_eq!(config.node, node);
+        assert_eq!(config.smpp.listen.to_string(), "127.0.0.1:2775");
+        assert_eq!(config.http.listen.to_string(), "127.0.0.1:8080");
+        assert_eq!(config.admin.listen.to_string(), "127.0.0.1:9775");
+        assert_eq!(
+            config.events,
+            Events { retention: 7 * DAY, max_size: 1 << 30, include_text: false }
+        );
+        assert_eq!(config.kafka, None);
+    }
+
+    #[test]
+    fn relative_paths_start_from_the_folder_of_the_file() {
+        let data_dir = |text| Config::parse(text, "/etc/sms/a.toml").unwrap().node.data_dir;
+        assert_eq!(data_dir(""), Path::new("/etc/sms/data"));
+        assert_eq!(data_dir("node.data_dir = 'spool'"), Path::new("/etc/sms/spool"));
+        assert_eq!(data_dir("node.data_dir = '/var/sms'"), Path::new("/var/sms"));
+    }
+
+    #[test]
+    fn two_listeners_cannot_share_a_port() {
+        assert_eq!(
+            refusal("smpp.listen = '127.0.0.1:99'\nadmin.listen = '0.0.0.0:99'"),
+            "smsluice.toml:2: admin.listen: [smpp] listens on port 99 too; change one of them"
+        );
+    }
+
+    #[test]
+    fn a_clash_with_a_default_points_at_the_written_line() {
+        assert_eq!(
+            refusal("[smpp]\nlisten = '127.0.0.1:8080'"),
+            "smsluice.toml:2: smpp.listen: [http] listens on port 8080 too; change one of them"
+        );
+    }
+
+    #[test]
+    fn port_zero_may_repeat() {
+        let config = load("smpp.listen = '127.0.0.1:0'\nadmin.listen = '127.0.0.1:0'");
+        assert_eq!(config.smpp.listen, config.admin.listen);
+    }
+
+    #[test]
+    fn a_missing_file_points_to_init() {
+        let folder = tempfile::tempdir().unwrap();
+        let error = Config::load(folder.path().join("smsluice.toml")).unwrap_err();
+        assert!(error.to_string().contains("run `smsluice init`"));
+    }
+}

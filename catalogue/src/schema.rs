@@ -1,0 +1,139 @@
+//! Every table and key that a file may hold. A test holds the reference to this list.
+
+pub(crate) struct Schema {
+    /// As a file spells it.
+    pub header: &'static str,
+    pub keys: &'static [&'static str],
+}
+
+pub(crate) const FILE: Schema = Schema {
+    header: "",
+    keys: &[
+        "node",
+        "smpp",
+        "http",
+        "admin",
+        "events",
+        "kafka",
+        "assembly",
+        "customers",
+        "suppliers",
+        "routes",
+    ],
+};
+pub(crate) const NODE: Schema =
+    Schema { header: "[node]", keys: &["data_dir", "drain_timeout", "min_free_disk"] };
+pub(crate) const SMPP: Schema = Schema { header: "[smpp]", keys: &["listen", "max_connections"] };
+pub(crate) const HTTP: Schema = Schema { header: "[http]", keys: &["listen"] };
+pub(crate) const ADMIN: Schema = Schema { header: "[admin]", keys: &["listen"] };
+pub(crate) const EVENTS: Schema =
+    Schema { header: "[events]", keys: &["retention", "max_size", "include_text"] };
+pub(crate) const KAFKA: Schema = Schema {
+    header: "[kafka]",
+    keys: &["brokers", "cluster_key", "topic_prefix", "partitions", "replication", "properties"],
+};
+pub(crate) const ASSEMBLY: Schema = Schema { header: "[assembly]", keys: &["timeout"] };
+pub(crate) const CUSTOMER: Schema = Schema {
+    header: "[customers.NAME]",
+    keys: &[
+        "password",
+        "numbers",
+        "max_binds",
+        "window",
+        "max_unconfirmed",
+        "validity",
+        "retention",
+    ],
+};
+pub(crate) const SUPPLIER: Schema = Schema {
+    header: "[suppliers.NAME]",
+    keys: &[
+        "address",
+        "system_id",
+        "password",
+        "system_type",
+        "binds",
+        "receiver_binds",
+        "window",
+        "rate",
+        "receipts",
+        "receipt_timeout",
+        "response_timeout",
+        "enquire_link_interval",
+        "max_unconfirmed",
+    ],
+};
+pub(crate) const ROUTE: Schema = Schema { header: "[[routes]]", keys: &["prefixes", "suppliers"] };
+
+pub(crate) const TABLES: [&Schema; 10] =
+    [&NODE, &SMPP, &HTTP, &ADMIN, &EVENTS, &KAFKA, &ASSEMBLY, &CUSTOMER, &SUPPLIER, &ROUTE];
+
+/// The headers of the tables that take this key.
+pub(crate) fn homes_of(key: &str) -> Vec<&'static str> {
+    TABLES.iter().filter(|table| table.keys.contains(&key)).map(|table| table.header).collect()
+}
+
+impl Schema {
+    /// What to do about a key that this table does not take.
+    pub fn mend(&self, unknown: &str) -> String {
+        let homes = homes_of(unknown);
+        if !homes.is_empty() {
+            format!("it belongs under {}", homes.join(" or "))
+        } else if let Some(key) = closest(unknown, self.keys.iter().copied()) {
+            format!("did you mean {key:?}?")
+        } else {
+            format!("the keys here are {}", self.keys.join(", "))
+        }
+    }
+}
+
+/// The candidate that `word` most likely misspells.
+pub(crate) fn closest<'a>(
+    word: &str,
+    candidates: impl Iterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    candidates
+        .map(|candidate| (strsim::damerau_levenshtein(&word, &candidate.to_lowercase()), candidate))
+        .filter(|&(distance, candidate)| distance <= candidate.len().div_ceil(3))
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Config;
+
+    const REFERENCE: &str = include_str!("../../docs/configuration.md");
+
+    #[test]
+    fn the_reference_lists_exactly_the_keys_of_each_table() {
+        for table in TABLES {
+            let heading = format!("`{}`\n", table.header);
+            let section = REFERENCE.split("\n## ").find(|section| section.starts_with(&heading));
+            let listed: Vec<_> = section
+                .unwrap_or_else(|| panic!("no section for {heading}"))
+                .lines()
+                .filter_map(|row| row.strip_prefix("| `")?.split('`').next())
+                .collect();
+            assert_eq!(listed, table.keys, "{}", table.header);
+        }
+    }
+
+    #[test]
+    fn the_examples_in_the_reference_load() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("cluster.key"), "5e".repeat(32)).unwrap();
+        std::fs::write(folder.path().join("kafka.password"), "pw").unwrap();
+
+        let examples: Vec<_> = REFERENCE.split("```toml\n").skip(1).collect();
+        assert!(!examples.is_empty());
+        for example in examples {
+            let (text, _) = example.split_once("```").unwrap();
+            if let Err(error) = Config::parse(text, folder.path().join("example.toml")) {
+                panic!("{error}\n{text}");
+            }
+        }
+    }
+}
