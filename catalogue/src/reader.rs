@@ -40,14 +40,16 @@ impl File<'_> {
 
     fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
         let line = error.span().map(|span| self.line_at(span.start));
+        let text = line.and_then(|line| self.text.lines().nth(line - 1)).unwrap_or_default();
         // Any other word at the start of a broken line could be a stray secret.
-        let key = line
-            .and_then(|line| self.text.lines().nth(line - 1)?.split(['=', ':']).next())
-            .map(str::trim)
-            .filter(|key| !schema::homes_of(key).is_empty());
-        let mend = match error.message() {
-            "duplicate key" => "keep one of the two",
-            _ => r#"write [table] or key = "text", in straight quotes, with any \ doubled"#,
+        let key = text.split(['=', ':']).next().map(str::trim);
+        let key = key.filter(|key| !schema::homes_of(key).is_empty());
+        let mend = if error.message() == "duplicate key" {
+            "keep one of the two"
+        } else if text.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+            "the line has a non-breaking or other special space; retype its spaces"
+        } else {
+            r#"write [table] or key = "text", in straight quotes, with any \ doubled"#
         };
         ConfigError::Invalid(Remark {
             file: self.path.to_owned(),
@@ -265,5 +267,10 @@ mod tests {
             refusal("[assembly]\ntimeout = '1s'\ntimeout = '2s'"),
             "smsluice.toml:3: timeout: not valid TOML (duplicate key); keep one of the two"
         );
+    }
+
+    #[test]
+    fn an_invisible_space_pasted_from_a_web_page_is_named() {
+        assert!(refusal("[node]\ndata_dir\u{A0}= 'data'").contains("non-breaking"));
     }
 }
