@@ -1,1 +1,23 @@
-//! SMPP framing, lenient decoding, the session core and its socket shell.
+//! SMPP 3.4 as peers really speak it.
+//!
+//! [`Session`] is the protocol for both ends of a connection. It does no I/O and takes the time
+//! as an argument; [`Socket`] moves its bytes over tokio. [`receipt`] and [`time`] read and write
+//! the two formats that travel inside a message.
+//!
+//! No input from a peer causes a panic, and every message sent gets exactly one [`Answer`].
+//! query_sm, cancel_sm, replace_sm, submit_multi and outbind are refused as unsupported.
+
+mod bind;
+mod codec;
+pub mod receipt;
+mod session;
+mod sm;
+mod socket;
+mod status;
+pub mod time;
+
+pub use bind::{Bind, BindKind, VERSION_3_4};
+pub use session::{Answer, CloseReason, Event, Request, Session, SessionConfig};
+pub use sm::{Address, Sm, Tlv};
+pub use socket::Socket;
+pub use status::Status;

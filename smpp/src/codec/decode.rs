@@ -1,0 +1,196 @@
+//! Reads the body of one frame. An error is the status to answer with.
+
+use bytes::{Buf, Bytes, BytesMut};
+use rusmpp::decode::{Decode, DecodeWithLength};
+use rusmpp::pdus::{BindTransceiver, DataSm, SubmitSm};
+
+use super::Command;
+use crate::{Address, Bind, BindKind, Sm, Status, Tlv, receipt};
+
+/// Far beyond any limit in the specification, yet small enough to store and log.
+const MAX_STRING_LEN: usize = 128;
+
+/// Reads a submit_sm, deliver_sm or data_sm. `submitted` says that it came from a client.
+pub fn sm(command: Command, body: &[u8], submitted: bool) -> Result<Sm, Status> {
+    let strict = if command == Command::DATA_SM { strict_data_sm(body) } else { strict_sm(body) };
+    let (mut sm, rest) = match strict {
+        Some(decoded) => decoded,
+        None => lenient_sm(command, body)?,
+    };
+    for tlv in Tlvs(rest) {
+        match tlv {
+            Ok(tlv) => sm.tlvs.push(tlv),
+            // Going on without these would pass on a different text from the one that was sent.
+            Err(Tlv::MESSAGE_PAYLOAD) if submitted || !receipt::is_receipt(&sm) => {
+                return Err(Status::INVALID_TLV_LENGTH);
+            }
+            Err(Tlv::SAR_MSG_REF_NUM | Tlv::SAR_TOTAL_SEGMENTS | Tlv::SAR_SEGMENT_SEQNUM)
+                if submitted =>
+            {
+                return Err(Status::INVALID_TLV_LENGTH);
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(sm)
+}
+
+/// submit_sm and deliver_sm share a layout. Told a length of 0, rusmpp stops before the TLVs.
+fn strict_sm(body: &[u8]) -> Option<(Sm, Bytes)> {
+    let mut rest = BytesMut::from(body);
+    let (pdu, _) = <SubmitSm as DecodeWithLength>::decode(&mut rest, 0).ok()?;
+    let sm = Sm {
+        short_message: pdu.short_message().clone().into_bytes(),
+        service_type: without_nul(pdu.service_type.value().clone()),
+        source: address(pdu.source_addr_ton, pdu.source_addr_npi, pdu.source_addr),
+        destination: address(pdu.dest_addr_ton, pdu.dest_addr_npi, pdu.destination_addr),
+        esm_class: pdu.esm_class.into(),
+        protocol_id: pdu.protocol_id,
+        priority_flag: pdu.priority_flag.into(),
+        schedule_delivery_time: without_nul(pdu.schedule_delivery_time),
+        validity_period: without_nul(pdu.validity_period),
+        registered_delivery: pdu.registered_delivery.into(),
+        replace_if_present: pdu.replace_if_present_flag.into(),
+        data_coding: pdu.data_coding.into(),
+        sm_default_msg_id: pdu.sm_default_msg_id,
+        tlvs: Vec::new(),
+    };
+    Some((sm, rest.freeze()))
+}
+
+fn strict_data_sm(body: &[u8]) -> Option<(Sm, Bytes)> {
+    let mut rest = BytesMut::from(body);
+    let (pdu, _) = <DataSm as DecodeWithLength>::decode(&mut rest, 0).ok()?;
+    let sm = Sm {
+        service_type: without_nul(pdu.service_type.value().clone()),
+        source: address(pdu.source_addr_ton, pdu.source_addr_npi, pdu.source_addr),
+        destination: address(pdu.dest_addr_ton, pdu.dest_addr_npi, pdu.destination_addr),
+        esm_class: pdu.esm_class.into(),
+        registered_delivery: pdu.registered_delivery.into(),
+        data_coding: pdu.data_coding.into(),
+        ..Sm::default()
+    };
+    Some((sm, rest.freeze()))
+}
+
+fn address(ton: impl Into<u8>, npi: impl Into<u8>, text: impl Into<Bytes>) -> Address {
+    Address { ton: ton.into(), npi: npi.into(), text: without_nul(text) }
+}
+
+fn without_nul(string: impl Into<Bytes>) -> Bytes {
+    let mut string = string.into();
+    string.truncate(string.len().saturating_sub(1));
+    string
+}
+
+fn lenient_sm(command: Command, body: &[u8]) -> Result<(Sm, Bytes), Status> {
+    let mut fields = Fields(Bytes::copy_from_slice(body));
+    let mut sm = Sm {
+        service_type: fields.string(Status::INVALID_SERVICE_TYPE)?,
+        source: fields.address(Status::INVALID_SOURCE)?,
+        destination: fields.address(Status::INVALID_DESTINATION)?,
+        esm_class: fields.byte()?,
+        ..Sm::default()
+    };
+    if command == Command::DATA_SM {
+        sm.registered_delivery = fields.byte()?;
+        sm.data_coding = fields.byte()?;
+        return Ok((sm, fields.0));
+    }
+    sm.protocol_id = fields.byte()?;
+    sm.priority_flag = fields.byte()?;
+    sm.schedule_delivery_time = fields.string(Status::INVALID_SCHEDULE)?;
+    sm.validity_period = fields.string(Status::INVALID_EXPIRY)?;
+    sm.registered_delivery = fields.byte()?;
+    sm.replace_if_present = fields.byte()?;
+    sm.data_coding = fields.byte()?;
+    sm.sm_default_msg_id = fields.byte()?;
+    let length = usize::from(fields.byte()?);
+    if length > fields.0.len() {
+        return Err(Status::INVALID_MESSAGE_LENGTH);
+    }
+    sm.short_message = fields.0.split_to(length);
+    Ok((sm, fields.0))
+}
+
+pub fn bind(kind: BindKind, body: &[u8]) -> Result<Bind, Status> {
+    // All three binds share a layout.
+    if let Ok((pdu, _)) = <BindTransceiver as Decode>::decode(&mut BytesMut::from(body)) {
+        return Ok(Bind {
+            system_type: pdu.system_type.as_str().into(),
+            interface_version: pdu.interface_version.into(),
+            ..Bind::new(kind, pdu.system_id.as_str(), pdu.password.as_str())
+        });
+    }
+    let mut fields = Fields(Bytes::copy_from_slice(body));
+    Ok(Bind {
+        kind,
+        system_id: text(&fields.string(Status::INVALID_SYSTEM_ID)?),
+        password: text(&fields.string(Status::INVALID_PASSWORD)?),
+        system_type: text(&fields.string(Status::INVALID_SYSTEM_TYPE)?),
+        interface_version: fields.byte()?,
+    })
+}
+
+/// UTF-8, or else Latin-1. A lossy conversion would make different passwords equal.
+fn text(bytes: &[u8]) -> String {
+    str::from_utf8(bytes)
+        .map_or_else(|_| bytes.iter().copied().map(char::from).collect(), String::from)
+}
+
+/// The sc_interface_version of a bind response.
+pub fn server_version(body: &[u8]) -> Option<u8> {
+    let tlvs = body.get(until_nul(body).len() + 1..)?;
+    let mut tlvs = Tlvs(Bytes::copy_from_slice(tlvs)).flatten();
+    tlvs.find(|tlv| tlv.tag == Tlv::SC_INTERFACE_VERSION)?.number()?.try_into().ok()
+}
+
+/// A string that its NUL or the end of its container ends, such as a response's message_id.
+pub fn until_nul(bytes: &[u8]) -> &[u8] {
+    bytes.iter().position(|&byte| byte == 0).map_or(bytes, |end| &bytes[..end])
+}
+
+struct Fields(Bytes);
+
+impl Fields {
+    fn byte(&mut self) -> Result<u8, Status> {
+        self.0.try_get_u8().map_err(|_| Status::INVALID_COMMAND_LENGTH)
+    }
+
+    fn string(&mut self, too_long: Status) -> Result<Bytes, Status> {
+        let length = until_nul(&self.0).len();
+        if length > MAX_STRING_LEN {
+            return Err(too_long);
+        }
+        let string = self.0.split_to(length);
+        self.byte()?;
+        Ok(string)
+    }
+
+    fn address(&mut self, too_long: Status) -> Result<Address, Status> {
+        Ok(Address { ton: self.byte()?, npi: self.byte()?, text: self.string(too_long)? })
+    }
+}
+
+/// Yields each TLV, or the tag of a broken one. Up to three stray bytes at the end are ignored.
+struct Tlvs(Bytes);
+
+impl Iterator for Tlvs {
+    type Item = Result<Tlv, u16>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let tag = self.0.try_get_u16().ok()?;
+        let length = usize::from(self.0.try_get_u16().ok()?);
+        let tlv = Tlv { tag, value: self.0.split_to(length.min(self.0.len())) };
+        let at_most = |max: u32| tlv.number().is_some_and(|number| number <= max);
+        let sound = match tag {
+            _ if tlv.value.len() < length => false,
+            // NUL padding reads as empty TLVs of this reserved tag.
+            0 => length > 0,
+            Tlv::SAR_TOTAL_SEGMENTS | Tlv::SAR_SEGMENT_SEQNUM | Tlv::MESSAGE_STATE => at_most(0xFF),
+            Tlv::SAR_MSG_REF_NUM | Tlv::USER_MESSAGE_REFERENCE => at_most(0xFFFF),
+            _ => true,
+        };
+        Some(if sound { Ok(tlv) } else { Err(tag) })
+    }
+}

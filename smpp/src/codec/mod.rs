@@ -1,0 +1,105 @@
+//! Bytes to PDUs and back.
+//!
+//! rusmpp reads and writes the mandatory fields of messages and binds. Frames are cut here, so a
+//! bad PDU cannot spill into the next, and TLVs stay raw. Fields that rusmpp refuses but real
+//! peers use, such as long passwords and non-ASCII senders, take a lenient path.
+
+pub mod decode;
+pub mod encode;
+#[cfg(test)]
+mod tests;
+
+use bytes::Buf;
+
+use crate::{BindKind, Status};
+
+pub const HEADER_LEN: usize = 16;
+
+/// Room for the largest message_payload and everything around it.
+pub const MAX_FRAME_LEN: usize = 70 * 1024;
+
+/// A command_id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Command(pub u32);
+
+impl Command {
+    const RESPONSE_BIT: u32 = 0x8000_0000;
+
+    pub const BIND_RECEIVER: Self = Self(0x001);
+    pub const BIND_TRANSMITTER: Self = Self(0x002);
+    pub const QUERY_SM: Self = Self(0x003);
+    pub const SUBMIT_SM: Self = Self(0x004);
+    pub const DELIVER_SM: Self = Self(0x005);
+    pub const UNBIND: Self = Self(0x006);
+    pub const REPLACE_SM: Self = Self(0x007);
+    pub const CANCEL_SM: Self = Self(0x008);
+    pub const BIND_TRANSCEIVER: Self = Self(0x009);
+    pub const ENQUIRE_LINK: Self = Self(0x015);
+    pub const SUBMIT_MULTI: Self = Self(0x021);
+    pub const ALERT_NOTIFICATION: Self = Self(0x102);
+    pub const DATA_SM: Self = Self(0x103);
+    pub const GENERIC_NACK: Self = Self(Self::RESPONSE_BIT);
+
+    pub fn bind(kind: BindKind) -> Self {
+        match kind {
+            BindKind::Transmitter => Self::BIND_TRANSMITTER,
+            BindKind::Receiver => Self::BIND_RECEIVER,
+            BindKind::Transceiver => Self::BIND_TRANSCEIVER,
+        }
+    }
+
+    pub fn bind_kind(self) -> Option<BindKind> {
+        match self {
+            Self::BIND_TRANSMITTER => Some(BindKind::Transmitter),
+            Self::BIND_RECEIVER => Some(BindKind::Receiver),
+            Self::BIND_TRANSCEIVER => Some(BindKind::Transceiver),
+            _ => None,
+        }
+    }
+
+    pub fn is_message(self) -> bool {
+        matches!(self, Self::SUBMIT_SM | Self::DELIVER_SM | Self::DATA_SM)
+    }
+
+    pub fn is_response(self) -> bool {
+        self.0 & Self::RESPONSE_BIT != 0
+    }
+
+    pub fn response(self) -> Self {
+        Self(self.0 | Self::RESPONSE_BIT)
+    }
+
+    pub fn request(self) -> Self {
+        Self(self.0 & !Self::RESPONSE_BIT)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub command: Command,
+    pub status: Status,
+    pub sequence: u32,
+}
+
+/// What stands at the front of a byte stream.
+pub enum Frame<'a> {
+    Whole(Header, &'a [u8]),
+    Partial,
+    /// An impossible command_length. Nothing says where the next PDU starts.
+    Bad(u32),
+}
+
+pub fn frame(input: &[u8]) -> Frame<'_> {
+    let Some(&length) = input.first_chunk() else { return Frame::Partial };
+    let length = u32::from_be_bytes(length);
+    if !(HEADER_LEN..=MAX_FRAME_LEN).contains(&(length as usize)) {
+        return Frame::Bad(length);
+    }
+    let Some(mut rest) = input.get(4..length as usize) else { return Frame::Partial };
+    let header = Header {
+        command: Command(rest.get_u32()),
+        status: Status(rest.get_u32()),
+        sequence: rest.get_u32(),
+    };
+    Frame::Whole(header, rest)
+}

@@ -1,0 +1,72 @@
+//! What a session tells its caller.
+
+use std::io;
+
+use bytes::Bytes;
+
+use crate::codec::Command;
+use crate::{Bind, Sm, Status};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Event<T> {
+    /// Server only. Nothing more is decoded until `accept_bind` or `refuse_bind` is called.
+    BindRequested(Bind),
+    /// Client only: the server accepted the bind.
+    Bound,
+    /// The peer sent a message, and is owed one call to `respond`.
+    Message { request: Request, sm: Sm },
+    /// What became of a message given to `send`. Each gets exactly one, before `Closed`.
+    Answered { tag: T, answer: Answer },
+    /// The last event. The output may still hold bytes for the peer.
+    Closed(CloseReason),
+}
+
+/// Names a received message when responding to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub(super) command: Command,
+    pub(super) sequence: u32,
+}
+
+impl Request {
+    /// The peer's sequence number, which need not be unique.
+    pub fn sequence(self) -> u32 {
+        self.sequence
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The id is empty if the peer gave none.
+    Accepted {
+        message_id: Bytes,
+    },
+    Refused(Status),
+    /// Time ran out or the session closed. The peer may have accepted the message.
+    Unanswered,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CloseReason {
+    /// An orderly end, asked for by either side.
+    #[error("unbound")]
+    Unbound,
+    #[error("bind refused with {0}")]
+    BindRefused(Status),
+    #[error("not bound in time")]
+    BindTimedOut,
+    #[error("no answer to enquire_link")]
+    TimedOut,
+    #[error("no answer to unbind")]
+    UnbindTimedOut,
+    #[error("not an SMPP frame: its length field reads {length}")]
+    BadFrame { length: u32 },
+    /// The peer closed the connection without unbinding.
+    #[error("closed by the peer")]
+    PeerClosed,
+    #[error("connection failed: {0}")]
+    Io(io::ErrorKind),
+    /// The caller's own reason, given to `abort`.
+    #[error("{0}")]
+    Aborted(&'static str),
+}

@@ -1,0 +1,192 @@
+//! What a session does with each PDU from its peer.
+
+use std::mem;
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+
+use super::{Answer, CloseReason, Event, Phase, Request, Role, Session};
+use crate::codec::{self, Command, Frame, HEADER_LEN, Header, decode, encode};
+use crate::{BindKind, Status};
+
+/// A peer that has sent unbind may still answer the messages that crossed it, which saves
+/// repeating them. Many never do, so the wait is short.
+const CROSSING_TIMEOUT: Duration = Duration::from_secs(1);
+
+impl<T> Session<T> {
+    /// Handles PDUs until one makes an event or the input runs out.
+    pub(super) fn receive(&mut self) -> Option<Event<T>> {
+        // Moved out so that a handler can borrow its frame and the session at once.
+        let mut input = mem::take(&mut self.input);
+        let mut event = None;
+        while event.is_none() && self.is_listening() {
+            match codec::frame(&input) {
+                Frame::Whole(header, body) => {
+                    self.probe_deadline = None;
+                    event = self.on_pdu(header, body);
+                    input.advance(HEADER_LEN + body.len());
+                }
+                Frame::Bad(length) => {
+                    self.refuse(Command::GENERIC_NACK, Status::INVALID_COMMAND_LENGTH, 0);
+                    self.input_ended = Some(CloseReason::BadFrame { length });
+                    input.clear();
+                }
+                Frame::Partial => {
+                    self.on_input_exhausted();
+                    break;
+                }
+            }
+        }
+        self.input = input;
+        event
+    }
+
+    fn is_listening(&self) -> bool {
+        !matches!(self.phase, Phase::Deciding(_) | Phase::Finishing(_)) && !self.is_closed()
+    }
+
+    fn on_input_exhausted(&mut self) {
+        let Some(reason) = self.input_ended else { return };
+        let limit = self.config.response_timeout;
+        match (self.phase, reason) {
+            // Some peers hang up in place of unbind_resp, or without waiting for ours.
+            (Phase::UnbindSent { .. }, _) | (Phase::PeerUnbinding { .. }, CloseReason::Io(_)) => {
+                self.abort(CloseReason::Unbound);
+            }
+            (Phase::PeerUnbinding { .. }, _) => {}
+            (_, CloseReason::PeerClosed | CloseReason::BadFrame { .. }) => {
+                self.enter(Phase::Finishing(reason), limit);
+            }
+            _ => self.abort(reason),
+        }
+    }
+
+    fn on_pdu(&mut self, header: Header, body: &[u8]) -> Option<Event<T>> {
+        let Header { command, sequence, .. } = header;
+        let request = Request { command, sequence };
+        if command.is_response() {
+            return self.on_response(header, body);
+        }
+        let outcome = match (command, command.bind_kind()) {
+            _ if command.is_message() => self.on_message(request, body).map(Some),
+            (_, Some(kind)) => self.on_bind(request, kind, body),
+            (Command::UNBIND, _) => self.on_unbind(sequence).map(|()| None),
+            (Command::ENQUIRE_LINK, _) => {
+                encode::bare(&mut self.output, command.response(), Status::OK, sequence);
+                Ok(None)
+            }
+            (Command::ALERT_NOTIFICATION, _) => Ok(None),
+            (
+                Command::QUERY_SM
+                | Command::CANCEL_SM
+                | Command::REPLACE_SM
+                | Command::SUBMIT_MULTI,
+                _,
+            ) => Err(Status::INVALID_COMMAND_ID),
+            _ => {
+                self.refuse(Command::GENERIC_NACK, Status::INVALID_COMMAND_ID, sequence);
+                Ok(None)
+            }
+        };
+        outcome.unwrap_or_else(|status| {
+            self.refuse(command.response(), status, sequence);
+            None
+        })
+    }
+
+    fn refuse(&mut self, response: Command, status: Status, sequence: u32) {
+        self.protocol_errors += 1;
+        encode::bare(&mut self.output, response, status, sequence);
+    }
+
+    fn on_message(&mut self, request: Request, body: &[u8]) -> Result<Event<T>, Status> {
+        let (peer, ours) = match self.role {
+            Role::Server => (Role::Client, Command::DELIVER_SM),
+            Role::Client => (Role::Server, Command::SUBMIT_SM),
+        };
+        if request.command == ours {
+            return Err(Status::INVALID_COMMAND_ID);
+        }
+        let open = matches!(self.phase, Phase::Bound | Phase::Draining | Phase::UnbindSent { .. });
+        if !open || !self.may_send(peer) {
+            return Err(Status::INVALID_BIND_STATE);
+        }
+        let sm = decode::sm(request.command, body, peer == Role::Client)?;
+        self.owed += 1;
+        Ok(Event::Message { request, sm })
+    }
+
+    fn on_bind(
+        &mut self,
+        request: Request,
+        kind: BindKind,
+        body: &[u8],
+    ) -> Result<Option<Event<T>>, Status> {
+        if self.role == Role::Client {
+            return Err(Status::INVALID_COMMAND_ID);
+        }
+        if self.phase != Phase::Opening {
+            return Err(Status::ALREADY_BOUND);
+        }
+        let bind = decode::bind(kind, body)
+            .inspect_err(|&status| self.abort(CloseReason::BindRefused(status)))?;
+        self.kind = Some(kind);
+        self.version = bind.interface_version;
+        self.phase = Phase::Deciding(request);
+        Ok(Some(Event::BindRequested(bind)))
+    }
+
+    fn on_unbind(&mut self, sequence: u32) -> Result<(), Status> {
+        if matches!(self.phase, Phase::Opening | Phase::PeerUnbinding { .. }) {
+            return Err(Status::INVALID_BIND_STATE);
+        }
+        self.enter(Phase::PeerUnbinding { sequence }, self.config.response_timeout);
+        self.window.hurry(self.now + CROSSING_TIMEOUT);
+        Ok(())
+    }
+
+    fn on_response(&mut self, header: Header, body: &[u8]) -> Option<Event<T>> {
+        let Header { command, mut status, sequence } = header;
+        let (request, nack) = (command.request(), command == Command::GENERIC_NACK);
+        if nack && status == Status::OK {
+            status = Status::UNKNOWN_ERROR;
+        }
+        if (nack || request.is_message())
+            && let Some(tag) = self.window.take(sequence)
+        {
+            let message_id = || Bytes::copy_from_slice(decode::until_nul(body));
+            let answer = match status {
+                Status::OK => Answer::Accepted { message_id: message_id() },
+                _ => Answer::Refused(status),
+            };
+            return Some(Event::Answered { tag, answer });
+        }
+        match self.phase {
+            Phase::Opening
+                if self.role == Role::Client && (nack || request.bind_kind().is_some()) =>
+            {
+                return self.on_bind_response(status, body);
+            }
+            Phase::UnbindSent { sequence: sent }
+                if request == Command::UNBIND || (nack && sequence == sent) =>
+            {
+                self.abort(CloseReason::Unbound);
+            }
+            _ if matches!(request, Command::ENQUIRE_LINK | Command::UNBIND) => {}
+            // Never answered: two peers that nack each other's nacks would not stop.
+            _ => self.protocol_errors += 1,
+        }
+        None
+    }
+
+    fn on_bind_response(&mut self, status: Status, body: &[u8]) -> Option<Event<T>> {
+        if status != Status::OK {
+            self.abort(CloseReason::BindRefused(status));
+            return None;
+        }
+        // The specification reads silence as "no TLVs", but most servers that omit it take them.
+        self.version = self.version.min(decode::server_version(body).unwrap_or(u8::MAX));
+        self.become_bound();
+        Some(Event::Bound)
+    }
+}

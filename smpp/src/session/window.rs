@@ -1,0 +1,87 @@
+//! Sequence numbers, and the messages that await an answer.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+const MAX_SEQUENCE: u32 = 0x7FFF_FFFF;
+
+struct Pending<T> {
+    sequence: u32,
+    deadline: Instant,
+    tag: T,
+}
+
+/// Kept in the order sent, which is the order of deadlines and nearly always of answers.
+pub struct Window<T> {
+    pending: VecDeque<Pending<T>>,
+    last_sequence: u32,
+    /// The counter has come round to a message still in flight.
+    lapped: bool,
+}
+
+impl<T> Window<T> {
+    pub fn new() -> Self {
+        Self { pending: VecDeque::new(), last_sequence: 0, lapped: false }
+    }
+
+    pub fn len(&self) -> usize {
+        self.pending.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    pub fn next_sequence(&mut self) -> u32 {
+        loop {
+            let next = self.last_sequence % MAX_SEQUENCE + 1;
+            self.last_sequence = next;
+            // The counter meets the oldest message first, so until then no search is needed.
+            self.lapped = self.pending.front().is_some_and(|p| self.lapped || p.sequence == next);
+            if !self.lapped || self.pending.iter().all(|p| p.sequence != next) {
+                return next;
+            }
+        }
+    }
+
+    pub fn push(&mut self, sequence: u32, deadline: Instant, tag: T) {
+        self.pending.push_back(Pending { sequence, deadline, tag });
+    }
+
+    pub fn take(&mut self, sequence: u32) -> Option<T> {
+        let index = self.pending.iter().position(|p| p.sequence == sequence)?;
+        self.pending.remove(index).map(|p| p.tag)
+    }
+
+    pub fn take_oldest(&mut self) -> Option<T> {
+        self.pending.pop_front().map(|p| p.tag)
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.pending.front().map(|p| p.deadline)
+    }
+
+    /// Brings every later deadline forward to `limit`.
+    pub fn hurry(&mut self, limit: Instant) {
+        self.pending.iter_mut().for_each(|p| p.deadline = p.deadline.min(limit));
+    }
+
+    pub fn shrink(&mut self) {
+        self.pending.shrink_to_fit();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sequence_numbers_wrap_to_one_and_skip_those_in_flight() {
+        let mut window = Window::new();
+        for sequence in [1, 2, 4] {
+            window.push(sequence, Instant::now(), ());
+        }
+        window.last_sequence = MAX_SEQUENCE - 1;
+        assert_eq!([(); 3].map(|()| window.next_sequence()), [MAX_SEQUENCE, 3, 5]);
+    }
+}
