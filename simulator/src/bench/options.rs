@@ -1,0 +1,106 @@
+//! How a bench run is set up.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use humantime::parse_duration;
+
+#[derive(Clone, Args)]
+pub struct BenchOptions {
+    /// The gateway's SMPP address; with several, the binds are spread over them
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:2775", value_delimiter = ',')]
+    pub gateway: Vec<String>,
+
+    /// The customer to bind as
+    #[arg(long, default_value = "acme")]
+    pub system_id: String,
+
+    /// That customer's password
+    #[arg(long, env = "SMSLUICE_PASSWORD", hide_env_values = true, default_value = "")]
+    #[arg(hide_default_value = true)]
+    pub password: String,
+
+    /// Where to play the supplier. The gateway must route all of the load here
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:2776")]
+    pub listen: SocketAddr,
+
+    /// Stop after this many parts [default: 500000, or no limit with --duration]
+    #[arg(long, value_name = "COUNT", value_parser = positive::<u64>())]
+    pub parts: Option<u64>,
+
+    /// Stop submitting after this long, such as 30s
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub duration: Option<Duration>,
+
+    /// Most parts to submit per second [default: no limit]
+    #[arg(long, value_name = "COUNT", value_parser = positive::<u32>())]
+    pub rate: Option<u32>,
+
+    /// Transceiver binds to open
+    #[arg(long, value_name = "COUNT", default_value_t = 4, value_parser = positive::<usize>())]
+    pub binds: usize,
+
+    /// Most unanswered submits on each bind
+    #[arg(long, value_name = "COUNT", default_value_t = 256, value_parser = positive::<usize>())]
+    pub window: usize,
+
+    /// Begin no message while this many parts await their receipts
+    #[arg(long, value_name = "COUNT", default_value_t = 100_000)]
+    #[arg(value_parser = positive::<u64>())]
+    pub max_pending: u64,
+
+    /// Start every destination with these digits [default: a mix of countries]
+    #[arg(long, value_name = "DIGITS", value_parser = parse_prefix)]
+    pub prefix: Option<String>,
+
+    /// Time that the supplier takes to respond
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_duration)]
+    pub response_delay: Duration,
+
+    /// Time from the supplier's response to its receipt
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_duration)]
+    pub receipt_delay: Duration,
+
+    /// Give up when nothing has moved for this long: at the start, midway or at the end
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_duration)]
+    pub wait: Duration,
+
+    /// Seed for the texts, the numbers and the mix of lengths
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Default for BenchOptions {
+    fn default() -> Self {
+        crate::defaults()
+    }
+}
+
+impl BenchOptions {
+    /// The defaults, with the supplier on a free loopback port.
+    pub fn any_port() -> Self {
+        Self { listen: ([127, 0, 0, 1], 0).into(), ..Self::default() }
+    }
+
+    pub(super) fn part_limit(&self) -> u64 {
+        self.parts.unwrap_or(if self.duration.is_some() { u64::MAX } else { 500_000 })
+    }
+}
+
+fn positive<T: TryFrom<u64> + Clone + Send + Sync>() -> RangedU64ValueParser<T> {
+    RangedU64ValueParser::new().range(1..)
+}
+
+fn parse_prefix(text: &str) -> Result<String, &'static str> {
+    let digits = text.trim_start_matches('+');
+    let valid = digits.starts_with(|first| first != '0')
+        && digits.len() <= 9
+        && digits.bytes().all(|byte| byte.is_ascii_digit());
+    valid.then(|| digits.into()).ok_or("give one to nine digits, starting with a country code")
+}

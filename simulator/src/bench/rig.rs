@@ -1,0 +1,215 @@
+//! A run from start to finish: both peers and the ledger on one task, so nothing is shared.
+
+use std::task::Context;
+use std::time::{Duration, Instant};
+
+use smpp::{Bind, BindKind, CloseReason, SessionConfig, Status};
+
+use super::line::{Line, Target};
+use super::traffic::Traffic;
+use super::{BenchError, BenchOptions, Report};
+use crate::shell::{Alarm, Closing, Drive};
+use crate::supplier::Server;
+
+/// How long to go on listening after the last receipt, so that late repeats are counted.
+const LINGER: Duration = Duration::from_millis(250);
+const UNBIND_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// The gateway's address is not known yet.
+    Listening,
+    /// Waiting for binds on both sides, so that the gateway's start-up is not timed.
+    Binding,
+    Running,
+    Lingering,
+    Unbinding,
+    Done,
+}
+
+pub struct Rig {
+    options: BenchOptions,
+    pub server: Server,
+    pub traffic: Traffic,
+    target: Target,
+    lines: Vec<Line>,
+    /// The line to send on next.
+    cursor: usize,
+    closing: Closing,
+    alarm: Alarm,
+    phase: Phase,
+    entered: Instant,
+    /// The sum of the counts that show progress, and when it last changed.
+    moved: (u64, Instant),
+    last_failure: Option<CloseReason>,
+    outcome: Option<Result<Report, BenchError>>,
+}
+
+impl Rig {
+    pub fn new(options: BenchOptions, server: Server, now: Instant) -> Self {
+        let target = Target {
+            addresses: Vec::new(),
+            bind: Bind::new(BindKind::Transceiver, &options.system_id, &options.password),
+            config: SessionConfig { window: options.window, ..SessionConfig::default() },
+        };
+        Self {
+            server,
+            traffic: Traffic::new(&options, fastrand::u16(..), now),
+            target,
+            lines: (0..options.binds).map(|index| Line::new(index, now)).collect(),
+            cursor: 0,
+            closing: Closing::default(),
+            alarm: Alarm::default(),
+            phase: Phase::Listening,
+            entered: now,
+            moved: (0, now),
+            last_failure: None,
+            outcome: None,
+            options,
+        }
+    }
+
+    pub fn connect(&mut self, addresses: Vec<std::net::SocketAddr>, now: Instant) {
+        if self.phase == Phase::Listening {
+            self.enter(Phase::Binding, now);
+        }
+        if !self.has_ended() {
+            self.target.addresses = addresses;
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Unbinding | Phase::Done)
+    }
+
+    pub fn take_outcome(&mut self) -> Option<Result<Report, BenchError>> {
+        self.outcome.take_if(|_| self.phase == Phase::Done)
+    }
+
+    /// Ends the run now, with whatever is still under way counted against the gateway.
+    pub fn give_up(&mut self, now: Instant) {
+        if !self.has_ended() {
+            self.traffic.stop();
+            self.traffic.ledger.report.stalled = !self.traffic.is_finished();
+            self.conclude(now);
+        }
+    }
+
+    fn conclude(&mut self, now: Instant) {
+        let report = self.traffic.ledger.finish();
+        self.end(now, Ok(report));
+    }
+
+    fn end(&mut self, now: Instant, outcome: Result<Report, BenchError>) {
+        self.outcome = Some(outcome);
+        self.target.addresses.clear();
+        self.lines.iter_mut().for_each(|line| line.unbind(now));
+        self.server.stop(now);
+        self.enter(Phase::Unbinding, now);
+    }
+
+    fn enter(&mut self, phase: Phase, now: Instant) {
+        (self.phase, self.entered, self.moved.1) = (phase, now, now);
+    }
+
+    /// When the phase ends of its own accord.
+    fn deadline(&self) -> Option<Instant> {
+        match self.phase {
+            Phase::Listening | Phase::Done => None,
+            Phase::Binding => self.entered.checked_add(self.options.wait),
+            Phase::Running => {
+                let patience = self.options.wait.saturating_add(self.options.receipt_delay);
+                self.moved.1.checked_add(patience.saturating_add(self.options.response_delay))
+            }
+            Phase::Lingering => Some(self.entered + LINGER),
+            Phase::Unbinding => Some(self.entered + UNBIND_TIMEOUT),
+        }
+    }
+
+    fn advance(&mut self, now: Instant) {
+        let Report { submitted, acknowledged, refused, at_supplier, receipts, .. } =
+            self.traffic.ledger.report;
+        let moved = submitted + acknowledged + refused + at_supplier + receipts;
+        if moved != self.moved.0 {
+            self.moved = (moved, now);
+        }
+        let overdue = self.deadline().is_some_and(|deadline| deadline <= now);
+        match self.phase {
+            Phase::Binding => self.await_binds(now, overdue),
+            Phase::Running if self.traffic.is_finished() => self.enter(Phase::Lingering, now),
+            Phase::Running if overdue => {
+                self.traffic.ledger.report.stalled = true;
+                self.conclude(now);
+            }
+            Phase::Lingering if overdue => self.conclude(now),
+            Phase::Unbinding if overdue || self.is_disconnected() => self.enter(Phase::Done, now),
+            _ => {}
+        }
+    }
+
+    fn await_binds(&mut self, now: Instant, overdue: bool) {
+        let bound = self.lines.iter().filter(|line| line.is_bound()).count();
+        let hopeless = matches!(
+            self.last_failure,
+            Some(CloseReason::BindRefused(Status::INVALID_PASSWORD | Status::INVALID_SYSTEM_ID))
+        );
+        if bound < self.lines.len() {
+            if overdue || hopeless {
+                let reason = self.last_failure.unwrap_or(CloseReason::BindTimedOut);
+                self.end(now, Err(BenchError::Bind { bound, wanted: self.lines.len(), reason }));
+            }
+        } else if self.server.smsc.totals().binds > 0 {
+            self.enter(Phase::Running, now);
+        } else if overdue {
+            self.end(now, Err(BenchError::NoSupplierBind(self.server.address)));
+        }
+    }
+
+    fn is_disconnected(&self) -> bool {
+        self.server.is_idle() && self.closing.is_empty() && !self.lines.iter().any(Line::is_up)
+    }
+
+    /// Offers each line a part in turn until none takes one. Returns when to try again.
+    fn submit(&mut self, now: Instant) -> Option<Instant> {
+        let stop_at = self.options.duration.and_then(|time| self.entered.checked_add(time));
+        if stop_at.is_some_and(|stop_at| stop_at <= now) {
+            self.traffic.stop();
+        }
+        let mut declined = 0;
+        while declined < self.lines.len() {
+            let sent = self.lines[self.cursor].send_one(now, &mut self.traffic);
+            declined = if sent { 0 } else { declined + 1 };
+            self.cursor = (self.cursor + 1) % self.lines.len();
+        }
+        if self.traffic.is_finished() {
+            return Some(now);
+        }
+        [stop_at, self.traffic.deadline()].into_iter().flatten().filter(|&due| due > now).min()
+    }
+}
+
+impl Drive for Rig {
+    fn turn(&mut self, cx: &mut Context<'_>) {
+        let now = Instant::now();
+        self.server.turn(cx, now, |event| self.traffic.ledger.at_supplier(now, event));
+
+        let now = Instant::now();
+        for line in &mut self.lines {
+            let failure = line.receive(cx, now, &self.target, &mut self.traffic, &mut self.closing);
+            self.last_failure = failure.or(self.last_failure);
+        }
+        self.closing.reap(cx);
+        let phase = self.phase;
+        self.advance(now);
+        if self.phase != phase {
+            cx.waker().wake_by_ref();
+        }
+
+        let now = Instant::now();
+        let submit_at = if self.phase == Phase::Running { self.submit(now) } else { None };
+        let own = [submit_at, self.deadline()];
+        let lines = self.lines.iter_mut().map(|line| line.flush(cx, now));
+        let wake_at = lines.chain(own).flatten().min();
+        self.alarm.set(cx, wake_at);
+    }
+}

@@ -1,0 +1,137 @@
+//! The bench's customer: which part to submit next, and when. No I/O and no clock.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use smpp::{Answer, Request, Session, Sm, receipt};
+
+use super::BenchOptions;
+use super::ledger::Ledger;
+use super::load::Load;
+
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+/// How much unused rate may be made up: enough for a late timer, too little for a burst.
+const CATCH_UP: Duration = Duration::from_millis(20);
+
+/// The fewest parts that the ledger remembers.
+const MIN_HORIZON: u64 = 2_000_000;
+
+pub struct Traffic {
+    pub ledger: Ledger,
+    /// Parts not yet begun.
+    left: u64,
+    max_pending: u64,
+    /// The time that one part takes at the rate cap.
+    pace: Duration,
+    next_message: Instant,
+}
+
+/// What one bind must send before it begins another message. A part never moves to another bind,
+/// so any disorder at the supplier is the gateway's doing.
+#[derive(Default)]
+pub struct Backlog {
+    /// Parts to send again, and when. There is at most a window of them.
+    retries: VecDeque<(Instant, u64)>,
+    /// The unsent parts of the current message.
+    rest: Range<u64>,
+}
+
+impl Backlog {
+    pub fn deadline(&self) -> Option<Instant> {
+        self.retries.front().map(|&(due, _)| due)
+    }
+}
+
+impl Traffic {
+    pub fn new(options: &BenchOptions, run: u16, now: Instant) -> Self {
+        let load = Load::new(options.seed, run, options.prefix.clone());
+        let horizon = options.max_pending.saturating_mul(8).max(MIN_HORIZON);
+        let pace = options.rate.and_then(|rate| Duration::from_secs(1).checked_div(rate));
+        Self {
+            ledger: Ledger::new(load, horizon.try_into().unwrap_or(usize::MAX), now),
+            left: options.part_limit(),
+            max_pending: options.max_pending,
+            pace: pace.unwrap_or_default(),
+            next_message: now,
+        }
+    }
+
+    /// Begins no more messages. Those already begun are still completed.
+    pub fn stop(&mut self) {
+        self.left = 0;
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.left == 0 && self.ledger.is_settled()
+    }
+
+    /// Sends one part, if there is room and one is due.
+    pub fn send_one(
+        &mut self,
+        now: Instant,
+        session: &mut Session<u64>,
+        backlog: &mut Backlog,
+    ) -> bool {
+        if session.room() == 0 {
+            return false;
+        }
+        let next = match backlog.retries.is_empty() {
+            true => backlog.rest.next().or_else(|| self.begin(now, &mut backlog.rest)),
+            false => backlog.retries.pop_front_if(|(due, _)| *due <= now).map(|(_, number)| number),
+        };
+        let Some(number) = next else { return false };
+        if let Some(sm) = self.ledger.submit(now, number) {
+            session.send(now, &sm, number);
+        }
+        true
+    }
+
+    /// Begins a message if one is due, and returns its first part.
+    fn begin(&mut self, now: Instant, rest: &mut Range<u64>) -> Option<u64> {
+        if !self.may_begin() || now < self.next_message {
+            return None;
+        }
+        *rest = self.ledger.begin(self.left);
+        let total = rest.end - rest.start;
+        self.left -= total;
+        let earliest = now.checked_sub(CATCH_UP).filter(|_| rest.start > 0).unwrap_or(now);
+        self.next_message = self.next_message.max(earliest) + self.pace * total as u32;
+        rest.next()
+    }
+
+    fn may_begin(&self) -> bool {
+        self.left > 0 && self.ledger.pending() < self.max_pending
+    }
+
+    /// When the rate cap next allows a message.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.may_begin().then_some(self.next_message)
+    }
+
+    pub fn on_answer(&mut self, now: Instant, number: u64, answer: Answer, backlog: &mut Backlog) {
+        match answer {
+            Answer::Accepted { message_id } => {
+                return self.ledger.acknowledged(now, number, &message_id);
+            }
+            Answer::Refused(status) if status.is_temporary() => self.ledger.report.try_later += 1,
+            Answer::Refused(status) => return self.ledger.refused(number, status),
+            Answer::Unanswered => self.ledger.unanswered(number),
+        }
+        backlog.retries.push_back((now + RETRY_PAUSE, number));
+    }
+
+    pub fn on_delivery(
+        &mut self,
+        now: Instant,
+        session: &mut Session<u64>,
+        request: Request,
+        sm: &Sm,
+    ) {
+        session.respond(request, Ok(b""));
+        if receipt::is_receipt(sm) {
+            self.ledger.receipt(now, sm);
+        }
+    }
+}
