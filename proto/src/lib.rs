@@ -1,1 +1,27 @@
-//! The records on topics.
+//! The records on topics, the topics themselves, and the rows that stages keep.
+//!
+//! Only [`events`] is public. The rest may change with the data format.
+
+mod id;
+mod message;
+pub mod topics;
+
+pub use id::Ids;
+
+#[allow(clippy::large_enum_variant)]
+mod generated {
+    pub mod events {
+        pub mod v1 {
+            include!(concat!(env!("OUT_DIR"), "/smsluice.events.v1.rs"));
+        }
+    }
+    pub mod records {
+        include!(concat!(env!("OUT_DIR"), "/smsluice.records.rs"));
+    }
+    pub mod state {
+        include!(concat!(env!("OUT_DIR"), "/smsluice.state.rs"));
+    }
+}
+
+pub use generated::events::v1 as events;
+pub use generated::{records, state};

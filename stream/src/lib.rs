@@ -1,1 +1,34 @@
-//! Stages, state, timers and the outbox, on an embedded engine or on Kafka.
+//! Stages, their state and timers, and the engines that run them. Knows nothing of SMS.
+//!
+//! A [`Stage`] turns records and time into state changes and more records. An engine runs one
+//! *task* of it for each shard of its input [`Topic`], and commits input, state and output together.
+//!
+//! Sockets meet the engine through a [`Port`]. They *store* records, which is durable and answered,
+//! and exchange *notes* with tasks, which is not. A task's notes leave only after its commit, so
+//! nothing outside ever acts on work that could be undone.
+
+mod chunks;
+mod data_dir;
+mod driver;
+pub mod embedded;
+mod engine;
+mod error;
+
+mod port;
+mod stage;
+mod store;
+mod task;
+mod time;
+mod topic;
+
+pub use driver::Driver;
+pub use engine::Engine;
+pub use error::{Error, Result};
+pub use port::{Address, Node, Outgoing, Port, Reach, Signal};
+pub use stage::{Context, DueRow, Stage, Topology};
+pub use store::Table;
+pub use time::Timestamp;
+pub use topic::{PublicTopic, Record, Span, Topic};
+
+/// The version of everything stored: files, records on private topics, and state.
+pub const FORMAT: u8 = 1;

@@ -1,0 +1,66 @@
+//! What every stage does with a message.
+
+use bytes::Bytes;
+use stream::Timestamp;
+
+use crate::events::{Cause, Event, Kind, State};
+use crate::records::{Content, Ending, Handle, Message};
+
+impl Message {
+    /// The message's next event. The message counts it, so the message must be passed on or kept.
+    pub fn event(&mut self, kind: Kind, state: State, now: Timestamp) -> Event {
+        self.events += 1;
+        Event {
+            message_id: self.id.into(),
+            sequence: self.events,
+            time: now.0,
+            kind: kind.into(),
+            direction: self.direction,
+            customer: self.customer.clone(),
+            supplier: self.supplier.clone(),
+            source: text(&self.header.source.text),
+            destination: text(&self.header.destination.text),
+            accepted_at: self.accepted_at,
+            state: state.into(),
+            ..Event::default()
+        }
+    }
+
+    /// An event that tells how the message ended.
+    pub fn ending_event(&mut self, kind: Kind, ending: &Ending, now: Timestamp) -> Event {
+        let event = self.event(kind, ending.state(), now);
+        Event { cause: ending.cause, peer_error: text(&ending.peer_error), ..event }
+    }
+}
+
+impl Ending {
+    pub fn new(state: State, cause: Cause, at: Timestamp) -> Self {
+        Self { state: state.into(), cause: cause.into(), at: at.0, peer_error: Bytes::new() }
+    }
+
+    pub fn is_success(&self) -> bool {
+        matches!(self.state(), State::Delivered | State::Sent)
+    }
+}
+
+impl Handle {
+    /// Whether its registered_delivery asks for a receipt of this ending.
+    pub fn wants(&self, ending: &Ending) -> bool {
+        match self.registered_delivery & 3 {
+            0 => false,
+            1 => true,
+            2 => !ending.is_success(),
+            _ => ending.is_success(),
+        }
+    }
+}
+
+impl Content {
+    pub fn segment(&self) -> sms::Segment {
+        sms::Segment { elements: self.elements.clone(), body: self.body.clone() }
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

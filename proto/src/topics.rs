@@ -1,0 +1,61 @@
+//! The topics, and the key that each is written under.
+
+use stream::{Context, PublicTopic, Topic};
+
+use crate::events::Event;
+use crate::records::{self, Delivery, Outbound, Part};
+
+/// To the assembler, under [`Part::key`].
+pub const PARTS: Topic<Part> = Topic::hashed("parts").intake();
+/// To the connector, by supplier.
+pub const OUTBOUND: Topic<Outbound> = Topic::per_key("outbound");
+/// To the receipts stage, by supplier.
+pub const RESULTS: Topic<records::Result> = Topic::hashed("results");
+/// To the mailbox, by customer.
+pub const DELIVERIES: Topic<Delivery> = Topic::hashed("deliveries");
+/// For reporting, by message id.
+pub const EVENTS: PublicTopic<Event> = PublicTopic::new("events");
+
+pub fn publish(cx: &mut Context, event: &Event) {
+    cx.publish(&EVENTS, event.message_id.as_bytes(), event);
+}
+
+impl Outbound {
+    pub fn emit(&self, cx: &mut Context) {
+        cx.emit(&OUTBOUND, self.message.supplier.as_bytes(), self);
+    }
+}
+
+impl Delivery {
+    pub fn emit(&self, cx: &mut Context) {
+        cx.emit(&DELIVERIES, self.message.customer.as_bytes(), self);
+    }
+}
+
+impl records::result::Kind {
+    pub fn emit(self, cx: &mut Context) {
+        let result = records::Result { kind: Some(self) };
+        cx.emit(&RESULTS, result.key(), &result);
+    }
+}
+
+impl records::Result {
+    pub fn key(&self) -> &[u8] {
+        use records::result::Kind::{Aliases, Attempt, Receipt};
+        match &self.kind {
+            Some(Attempt(records::Attempt { message, .. }) | Aliases(message)) => {
+                message.supplier.as_bytes()
+            }
+            Some(Receipt(receipt)) => receipt.supplier.as_bytes(),
+            None => &[],
+        }
+    }
+}
+
+impl Part {
+    /// The same for all parts of a message, however each spells its numbers.
+    pub fn key(&self) -> Vec<u8> {
+        let numbers = [&self.header.source, &self.header.destination];
+        numbers.map(|number| sms::number::normalise(&number.text)).join(&0)
+    }
+}

@@ -1,0 +1,153 @@
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::store::{Key, Store};
+use crate::task::AnyStage;
+use crate::topic::{Target, TaskId, TopicSpec};
+use crate::{Address, Error, PublicTopic, Record, Result, Timestamp, Topic};
+
+/// One step of the pipeline. It knows no socket, clock or engine.
+///
+/// Whatever it keeps outside its tables is lost at any restart, together with all that it did
+/// since the last commit.
+pub trait Stage: Send + 'static {
+    type Input: Record;
+    type Note: Record;
+
+    /// Called once, with the committed state in place, before anything else.
+    fn open(&mut self, _cx: &mut Context) -> Result<()> {
+        Ok(())
+    }
+
+    fn process(&mut self, input: Self::Input, cx: &mut Context) -> Result<()>;
+
+    /// A row's due time has come. It has been removed: put it back to keep it.
+    fn on_due(&mut self, row: DueRow, cx: &mut Context) -> Result<()>;
+
+    fn on_note(&mut self, _note: Self::Note, _cx: &mut Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called before a commit if anything else was, or if `wake_at` has passed.
+    fn flush(&mut self, _cx: &mut Context) -> Result<()> {
+        Ok(())
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        None
+    }
+
+    /// The task is about to move or stop. It runs on until `is_drained`, or a deadline.
+    fn drain(&mut self, _cx: &mut Context) {}
+
+    fn is_drained(&self) -> bool {
+        true
+    }
+}
+
+/// A row whose time has come. [`Table::claim`](crate::Table::claim) reads it.
+pub struct DueRow {
+    pub(crate) key: Key,
+    pub(crate) value: Bytes,
+}
+
+/// What a stage may see and do.
+pub struct Context<'a> {
+    pub(crate) now: Timestamp,
+    pub(crate) address: Address,
+    pub(crate) store: &'a mut Store,
+    pub(crate) output: &'a mut Output,
+}
+
+impl Context<'_> {
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// Where notes reach this task. A task that is opened again has another address.
+    pub fn address(&self) -> Address {
+        self.address
+    }
+
+    pub fn emit<R: Record>(&mut self, topic: &Topic<R>, key: &[u8], record: &R) {
+        self.output.records.push((topic.target(key), record.to_bytes()));
+    }
+
+    pub fn publish<R: Record>(&mut self, topic: &PublicTopic<R>, key: &[u8], record: &R) {
+        self.output.published.push(Published {
+            topic: topic.name,
+            key: Key::from_slice(key),
+            value: record.encode_to_vec(),
+        });
+    }
+
+    /// Sends a note once the present work is committed. Between nodes it may be lost.
+    pub fn post(&mut self, to: Address, note: &impl Record) {
+        self.output.posts.push((to, note.to_bytes()));
+    }
+}
+
+/// What stages have made since the last commit.
+#[derive(Default)]
+pub(crate) struct Output {
+    pub records: Vec<(Target, Bytes)>,
+    pub published: Vec<Published>,
+    pub posts: Vec<(Address, Bytes)>,
+}
+
+pub(crate) struct Published {
+    pub topic: &'static str,
+    pub key: Key,
+    pub value: Vec<u8>,
+}
+
+/// The topics, and the stages that this node runs on them.
+#[derive(Clone, Default)]
+pub struct Topology {
+    pub(crate) stages: Vec<StageSpec>,
+    pub(crate) public: Vec<&'static str>,
+}
+
+#[derive(Clone)]
+pub(crate) struct StageSpec {
+    pub topic: TopicSpec,
+    /// The keys of a per-key topic. Keys that have stored state get a task too.
+    pub keys: Vec<String>,
+    pub build: Arc<dyn Fn() -> Box<dyn AnyStage> + Send + Sync>,
+}
+
+impl Topology {
+    pub fn stage<S: Stage>(
+        self,
+        topic: &Topic<S::Input>,
+        build: impl Fn() -> S + Send + Sync + 'static,
+    ) -> Self {
+        self.stage_per_key(topic, Vec::new(), build)
+    }
+
+    pub fn stage_per_key<S: Stage>(
+        mut self,
+        topic: &Topic<S::Input>,
+        keys: Vec<String>,
+        build: impl Fn() -> S + Send + Sync + 'static,
+    ) -> Self {
+        let build = Arc::new(move || Box::new(build()) as Box<dyn AnyStage>);
+        self.stages.push(StageSpec { topic: topic.spec, keys, build });
+        self
+    }
+
+    pub fn public<R>(mut self, topic: &PublicTopic<R>) -> Self {
+        self.public.push(topic.name);
+        self
+    }
+
+    pub(crate) fn find(&self, topic: &str) -> Option<&StageSpec> {
+        self.stages.iter().find(|stage| stage.topic.name == topic)
+    }
+
+    pub(crate) fn parse_task(&self, name: &str) -> Result<TaskId> {
+        let id = self.stages.iter().find_map(|stage| stage.topic.parse_task(name));
+        id.ok_or_else(|| Error::Fatal(format!("no stage reads the stored state of {name:?}")))
+    }
+}
