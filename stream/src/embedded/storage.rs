@@ -17,6 +17,8 @@ use crate::{Error, Result};
 
 /// A log this long is cut by a checkpoint, which bounds the time that a restart takes.
 const LOG_LIMIT: u64 = 128 << 20;
+/// With less free space than this, no file is started.
+const HOUSEKEEPING_BYTES: u64 = 1 << 20;
 const SPACE_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What the disk has room for.
@@ -108,8 +110,12 @@ impl Storage {
         publish(&mut self.public, number, &frame[HEADER..])
     }
 
-    /// Starts or ends a checkpoint as needed. The stores must hold nothing uncommitted.
+    /// Applies retention, and starts or ends a checkpoint as needed. The stores must hold nothing
+    /// uncommitted.
     pub fn tend(&mut self, stores: &mut [&mut Store]) -> Result<()> {
+        for topic in self.public.values_mut() {
+            topic.tend(self.free_bytes < HOUSEKEEPING_BYTES).during("applying retention")?;
+        }
         let wanted = self.checkpointer.poll(stores.iter_mut().map(|store| &mut **store))?;
         if wanted || (self.log.bytes() >= LOG_LIMIT && !self.checkpointer.is_running()) {
             self.checkpoint(stores)?;
@@ -129,14 +135,11 @@ impl Storage {
         // A checkpoint that runs out of space costs a restart. Waiting costs nothing, since hot
         // rows stop growing when the disk is full.
         let hot: usize = stores.iter().map(|store| store.hot_bytes()).sum();
-        if self.room()? == Room::Full || self.free_bytes < hot as u64 + (1 << 20) {
+        if self.room()? == Room::Full || self.free_bytes < hot as u64 + HOUSEKEEPING_BYTES {
             return Ok(());
         }
-        let mut unsynced = Vec::new();
-        for topic in self.public.values_mut() {
-            topic.trim().during(ACTIVITY)?;
-            unsynced.push(topic.unsynced().during(ACTIVITY)?);
-        }
+        let unsynced: io::Result<Vec<_>> = self.public.values().map(PublicLog::unsynced).collect();
+        let unsynced = unsynced.during(ACTIVITY)?;
         let delete_old_log = self.log.rotate().during(ACTIVITY)?;
         self.checkpointer.start(
             stores.iter_mut().map(|store| (&mut **store, Vec::new())),

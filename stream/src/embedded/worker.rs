@@ -42,7 +42,7 @@ pub(super) fn run(shared: &Shared, inbox: &mut Inbox) -> Result<()> {
     }
     worker.check_room()?;
     while !worker.inbox.stopping {
-        worker.step()?;
+        worker.step(LONGEST_SLEEP)?;
     }
     worker.stop()
 }
@@ -68,10 +68,10 @@ struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    fn step(&mut self) -> Result<()> {
+    fn step(&mut self, longest_sleep: Duration) -> Result<()> {
         let tasks = self.tasks.iter().map(|open| open.task.next_due().min(open.task.next_flush()));
-        let sleep = tasks.min().map_or(LONGEST_SLEEP, |at| at.since(Timestamp::now()));
-        let mut work = self.next_work(sleep.min(LONGEST_SLEEP));
+        let sleep = tasks.min().map_or(longest_sleep, |at| at.since(Timestamp::now()));
+        let mut work = self.next_work(sleep.min(longest_sleep));
 
         let now = Timestamp::now();
         self.check_room()?;
@@ -230,12 +230,15 @@ impl Worker<'_> {
 
     fn stop(mut self) -> Result<()> {
         let deadline = Instant::now() + self.shared.settings.drain_timeout;
-        for open in &mut self.tasks {
-            open.task.drain(Timestamp::now(), &mut self.output);
-        }
-        loop {
-            self.step()?;
-            if self.tasks.iter().all(|open| open.task.is_drained()) || Instant::now() > deadline {
+        // The last records may open more tasks, and those must drain too.
+        let mut asked = 0;
+        while asked < self.tasks.len() || !self.tasks.iter().all(|open| open.task.is_drained()) {
+            for open in &mut self.tasks[asked..] {
+                open.task.drain(Timestamp::now(), &mut self.output);
+            }
+            asked = self.tasks.len();
+            self.step(deadline.saturating_duration_since(Instant::now()).min(LONGEST_SLEEP))?;
+            if Instant::now() >= deadline {
                 break;
             }
         }

@@ -11,14 +11,14 @@ use crate::error::During;
 /// Hot rows may take this much memory before a checkpoint starts.
 const HOT_LIMIT: usize = 48 << 20;
 /// Even a quiet worker checkpoints this often, which lets go of its log and of dead rows.
-const INTERVAL: Duration = Duration::from_secs(30);
+pub(super) const INTERVAL: Duration = Duration::from_secs(30);
 /// A worker that changes less than this between two checkpoints has time to reclaim its disk.
 const QUIET: usize = 1 << 20;
 
 pub(crate) struct Checkpointer {
     disk: Disk,
     running: Option<JoinHandle<Result<()>>>,
-    started_at: Instant,
+    pub(super) started_at: Instant,
 }
 
 impl Checkpointer {

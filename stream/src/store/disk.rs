@@ -119,9 +119,7 @@ impl Shelf {
     /// Rewrites the shelf if much of it is dead. Ordinary compaction is driven by new writes, so
     /// it would leave a drained backlog on the disk of a node that has gone quiet.
     pub(super) fn reclaim(&self) -> fjall::Result<()> {
-        use fjall::AbstractTree;
-        let tree = &self.keyspace.tree;
-        if tree.tombstone_count() * 4 <= tree.approximate_len() as u64 {
+        if !self.is_mostly_dead() {
             return Ok(());
         }
         // fjall drops only what is older than its last but one ingestion, and it deletes a file
@@ -136,6 +134,12 @@ impl Shelf {
             self.keyspace.major_compact()?;
         }
         Ok(())
+    }
+
+    pub(super) fn is_mostly_dead(&self) -> bool {
+        use fjall::AbstractTree;
+        let tree = &self.keyspace.tree;
+        tree.tombstone_count() * 4 > tree.approximate_len() as u64
     }
 
     fn decode(&self, value: &[u8]) -> Result<Row> {
