@@ -1,1 +1,87 @@
-fn main() {}
+//! The `smsluice` command: the command line, and the wiring of the other crates.
+
+mod bench;
+mod check;
+mod config_file;
+mod engine;
+mod events;
+mod init;
+mod output;
+mod send;
+mod signals;
+mod simulate;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+use simulator::SimulateOptions;
+use simulator::bench::BenchOptions;
+use tracing::level_filters::LevelFilter;
+
+use crate::config_file::ConfigFile;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(version, about)]
+enum Command {
+    /// Write a starter configuration file with fresh secrets
+    Init(ConfigFile),
+    /// Check a configuration file
+    Check(ConfigFile),
+    /// Send one text as a customer, and wait for its receipts
+    #[command(after_help = send::AFTER_HELP)]
+    Send(send::Options),
+    /// Print what happens to each message, one JSON object per line
+    Events(events::Options),
+    /// Play a supplier, with adjustable delays, errors and receipts
+    Simulate(SimulateOptions),
+    /// Load any SMPP gateway as both its customer and its supplier, and account for every part
+    Bench(BenchOptions),
+}
+
+fn main() -> ExitCode {
+    let matches = Command::command().get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let (_, flags) = matches.subcommand().expect("a command is required");
+    match execute(command, flags) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::complain(format_args!("error: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
+    output::start_log(LevelFilter::WARN);
+    match command {
+        Command::Init(file) => init::run(&file),
+        Command::Check(file) => check::run(&file),
+        Command::Send(options) => block_on(send::run(options, flags)),
+        Command::Events(options) => events::run(&options),
+        Command::Simulate(options) => block_on(simulate::run(options)),
+        Command::Bench(options) => block_on(bench::run(options)),
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command);
+    // After a second signal, nothing is waited for.
+    runtime.shutdown_background();
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_clash() {
+        Command::command().debug_assert();
+    }
+}
