@@ -8,11 +8,13 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use smpp::receipt::{self, Receipt};
-use smpp::{Answer, Bind, CloseReason, Event, Request, Session, SessionConfig, Sm, Socket, Status};
+use smpp::{
+    Alarm, Answer, Bind, CloseReason, Event, Request, Session, SessionConfig, Sm, Socket, Status,
+};
 use tokio::net::{TcpStream, ToSocketAddrs};
 use tokio::sync::oneshot;
 
-use crate::shell::{self, Alarm, Closing, Drive, Driven};
+use crate::shell::{Closing, Drive, Driven};
 use crate::text;
 
 const WINDOW: usize = 256;
@@ -81,7 +83,7 @@ impl Drive for Client {
 impl Client {
     fn exchange(&mut self, cx: &mut Context<'_>) -> Option<CloseReason> {
         let (socket, session) = self.link.as_mut().ok()?;
-        shell::read(cx, socket, session);
+        socket.read(cx, session);
         while let Some(event) = session.poll_event(Instant::now()) {
             match event {
                 Event::Bound => self.bound = true,
@@ -104,7 +106,7 @@ impl Client {
                 session.respond(request, Err(Status::TRY_LATER));
             }
         }
-        let _ = socket.poll_write(cx, session);
+        socket.write(cx, session);
         self.alarm.set(cx, session.poll_timeout());
         None
     }

@@ -1,15 +1,12 @@
 //! What the supplier, the customer and the bench share for running plain logic on tokio.
 
 use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
-use std::time::Instant;
 
 use smpp::{Session, Socket};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::{Sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 /// State that a task of its own keeps moving.
@@ -75,31 +72,6 @@ impl<S: Drive> Driven<S> {
             };
             turned.await;
         }
-    }
-}
-
-/// Wakes a task at a deadline that moves on nearly every turn.
-#[derive(Default)]
-pub struct Alarm(Option<Pin<Box<Sleep>>>);
-
-impl Alarm {
-    pub fn set(&mut self, cx: &mut Context<'_>, deadline: Option<Instant>) {
-        let Some(deadline) = deadline.map(tokio::time::Instant::from_std) else { return };
-        let sleep = self.0.get_or_insert_with(|| Box::pin(sleep_until(deadline)));
-        // One early wake-up costs less than moving the timer on every turn.
-        if sleep.is_elapsed() || deadline < sleep.deadline() {
-            sleep.as_mut().reset(deadline);
-        }
-        if sleep.as_mut().poll(cx).is_ready() {
-            cx.waker().wake_by_ref();
-        }
-    }
-}
-
-/// Reads once. If there was something, asks for another turn, as there may be more.
-pub fn read<T>(cx: &mut Context<'_>, socket: &mut Socket, session: &mut Session<T>) {
-    if socket.poll_read(cx, session).is_ready() {
-        cx.waker().wake_by_ref();
     }
 }
 

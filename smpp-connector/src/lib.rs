@@ -1,1 +1,29 @@
-//! The supplier side: each supplier's outbox and link.
+//! The supplier side: each supplier's outbox, and the link that works it off.
+//!
+//! [`stage`] reads `outbound` and holds a message until its attempt closes: taken, refused for
+//! good, or expired. It then tells `results`. The link runs on the node that has the supplier's
+//! outbox. It stores the supplier's receipts in `results` and its MOs in `parts`.
+//!
+//! A message's parts leave in order on one bind, and a part that was taken is not sent again.
+//! A crash repeats at most the supplier's `max_unconfirmed` parts.
+//!
+//! Known gap: suppliers are read at the start, and a message does not fail over.
+
+mod attempts;
+mod bind;
+mod inbound;
+mod link;
+mod pacer;
+mod shell;
+#[cfg(test)]
+mod tests;
+
+use catalogue::Current;
+use proto::records::Outbound;
+pub use shell::run_links;
+use stream::Stage;
+use stream::outbox::Outbox;
+
+pub fn stage(catalogue: Current) -> impl Stage<Input = Outbound> {
+    Outbox::new(attempts::Attempts { catalogue })
+}

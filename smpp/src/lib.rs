@@ -7,6 +7,7 @@
 //! No input from a peer causes a panic, and every message sent gets exactly one [`Answer`].
 //! query_sm, cancel_sm, replace_sm, submit_multi and outbind are refused as unsupported.
 
+mod alarm;
 mod bind;
 mod codec;
 pub mod receipt;
@@ -16,6 +17,7 @@ mod socket;
 mod status;
 pub mod time;
 
+pub use alarm::Alarm;
 pub use bind::{Bind, BindKind, VERSION_3_4};
 pub use session::{Answer, CloseReason, Event, Request, Session, SessionConfig};
 pub use sm::{Address, Sm, Tlv};

@@ -67,6 +67,18 @@ impl Socket {
         Poll::Ready(())
     }
 
+    /// Reads once. If there was something, asks for another turn, as there may be more.
+    pub fn read<T>(&mut self, cx: &mut Context<'_>, session: &mut Session<T>) {
+        if self.poll_read(cx, session).is_ready() {
+            cx.waker().wake_by_ref();
+        }
+    }
+
+    /// Writes what the connection takes now. The task is woken when it takes more.
+    pub fn write<T>(&mut self, cx: &mut Context<'_>, session: &mut Session<T>) {
+        let _ = self.poll_write(cx, session);
+    }
+
     /// Reads by way of the stack, so that a waiting connection holds no buffer.
     fn read_into(&mut self, cx: &mut Context<'_>, input: &mut BytesMut) -> Poll<io::Result<usize>> {
         let mut space = [MaybeUninit::uninit(); READ_LEN];

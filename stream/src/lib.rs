@@ -14,6 +14,7 @@ pub mod embedded;
 mod engine;
 mod error;
 
+pub mod outbox;
 mod port;
 mod stage;
 mod store;

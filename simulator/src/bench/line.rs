@@ -10,7 +10,7 @@ use smpp::{Bind, CloseReason, Event, Session, SessionConfig, Socket};
 use tokio::net::TcpStream;
 
 use super::traffic::{Backlog, Traffic};
-use crate::shell::{self, Closing};
+use crate::shell::Closing;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -101,7 +101,7 @@ impl Line {
     ) -> Option<CloseReason> {
         let State::Up(link) = &mut self.state else { return None };
         let (socket, session) = &mut **link;
-        shell::read(cx, socket, session);
+        socket.read(cx, session);
         loop {
             match session.poll_event(now)? {
                 Event::Bound => self.was_bound = true,
@@ -126,7 +126,7 @@ impl Line {
             State::Down { until } => Some(*until).filter(|&until| until > now),
             State::Connecting(_) => None,
             State::Up(link) => {
-                let _ = link.0.poll_write(cx, &mut link.1);
+                link.0.write(cx, &mut link.1);
                 let retry = self.backlog.deadline().filter(|&due| due > now);
                 retry.into_iter().chain(link.1.poll_timeout()).min()
             }

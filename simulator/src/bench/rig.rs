@@ -3,12 +3,12 @@
 use std::task::Context;
 use std::time::{Duration, Instant};
 
-use smpp::{Bind, BindKind, CloseReason, SessionConfig, Status};
+use smpp::{Alarm, Bind, BindKind, CloseReason, SessionConfig, Status};
 
 use super::line::{Line, Target};
 use super::traffic::Traffic;
 use super::{BenchError, BenchOptions, Report};
-use crate::shell::{Alarm, Closing, Drive};
+use crate::shell::{Closing, Drive};
 use crate::supplier::Server;
 
 /// How long to go on listening after the last receipt, so that late repeats are counted.

@@ -6,11 +6,12 @@ use std::net::SocketAddr;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant, SystemTime};
 
+use smpp::Alarm;
 use smpp::Socket;
 use tokio::net::TcpListener;
 
 use super::{BindId, Event, Smsc, SupplierOptions};
-use crate::shell::{self, Alarm, Closing};
+use crate::shell::Closing;
 
 /// Further connections wait in the listener's queue.
 const MAX_CONNECTIONS: usize = 4096;
@@ -53,14 +54,14 @@ impl Server {
     pub fn turn(&mut self, cx: &mut Context<'_>, now: Instant, mut observe: impl FnMut(Event<'_>)) {
         let accept_again = self.accept(cx, now);
         for (&bind, socket) in &mut self.sockets {
-            shell::read(cx, socket, self.smsc.session(bind).expect("a socket has a session"));
+            socket.read(cx, self.smsc.session(bind).expect("a socket has a session"));
         }
         self.smsc.poll(now, &mut observe);
         while let Some((bind, session)) = self.smsc.take_ended() {
             self.closing.add(self.sockets.remove(&bind).expect("a session has a socket"), session);
         }
         for (&bind, socket) in &mut self.sockets {
-            let _ = socket.poll_write(cx, self.smsc.session(bind).expect("a socket has a session"));
+            socket.write(cx, self.smsc.session(bind).expect("a socket has a session"));
         }
         self.closing.reap(cx);
         self.alarm.set(cx, self.smsc.poll_timeout().into_iter().chain(accept_again).min());

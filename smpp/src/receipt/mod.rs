@@ -12,7 +12,8 @@ use crate::time::receipt_date;
 use crate::{Address, Sm, Tlv};
 
 const MESSAGE_TYPE_MASK: u8 = 0x3C;
-const DELIVERY_RECEIPT: u8 = 0x04;
+/// The esm_class of a final receipt.
+pub const DELIVERY_RECEIPT: u8 = 0x04;
 const DELIVERY_ACKNOWLEDGEMENT: u8 = 0x08;
 const INTERMEDIATE_NOTIFICATION: u8 = 0x20;
 

@@ -189,6 +189,11 @@ impl<T> Session<T> {
         }
     }
 
+    /// Sets the window, which may depend on who has bound. Call it before anything is sent.
+    pub fn set_window(&mut self, window: usize) {
+        self.config.window = window;
+    }
+
     /// Refuses the requested bind and closes.
     pub fn refuse_bind(&mut self, status: Status) {
         if let Phase::Deciding(Request { command, sequence }) = self.phase {
@@ -284,6 +289,11 @@ impl<T> Session<T> {
     /// Whether the session is over, though its last events may not have been taken yet.
     pub fn is_closed(&self) -> bool {
         matches!(self.phase, Phase::Closing(_) | Phase::Closed)
+    }
+
+    /// Whether [`Event::Closed`] has been taken.
+    pub fn is_over(&self) -> bool {
+        self.phase == Phase::Closed
     }
 
     /// How many PDUs the session has itself refused, or dropped as answering nothing.

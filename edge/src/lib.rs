@@ -1,0 +1,42 @@
+//! What a customer's bind and a supplier's link share.
+//!
+//! Inward, [`intake`] makes a part of a PDU. Outward, [`fit`] cuts a message to size, [`pdus`]
+//! renders it, a [`Sender`] puts it on one bind in order, and [`Verdict`] reads the answers.
+
+mod backpressure;
+mod intake;
+mod render;
+mod sender;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+use std::time::Instant;
+
+pub use backpressure::{next_event, wake_at};
+pub use intake::{Origin, intake};
+pub use render::{address, fit, pdus};
+pub use sender::{Pdu, Sender, Tag};
+use stream::Timestamp;
+pub use verdict::{Verdict, backoff};
+
+/// One moment, on the clock that timers use and on the one that is stored.
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub instant: Instant,
+    pub wall: Timestamp,
+}
+
+impl Now {
+    pub fn read() -> Self {
+        Self { instant: Instant::now(), wall: Timestamp::now() }
+    }
+}
+
+impl std::ops::Add<std::time::Duration> for Now {
+    type Output = Self;
+
+    fn add(self, time: std::time::Duration) -> Self {
+        Self { instant: self.instant + time, wall: self.wall + time }
+    }
+}

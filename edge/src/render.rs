@@ -1,0 +1,65 @@
+//! From a message to PDUs.
+
+use proto::records::{self, Content, Message, Tries};
+use smpp::{Sm, Tlv};
+use sms::{Alphabet, Concat, TooLong};
+
+use crate::Pdu;
+
+/// Cuts a message anew unless each of its parts already fits on the air.
+pub fn fit(message: &mut Message) -> Result<(), TooLong> {
+    // With parts missing, moving a boundary would misnumber the rest.
+    if message.incomplete_of.is_some() {
+        return Ok(());
+    }
+    let segments = || message.contents.iter().map(Content::segment);
+    let fitted = sms::split(Alphabet::of(message.header.data_coding as u8), segments().collect())?;
+    if !segments().eq(fitted.iter().cloned()) {
+        let tlvs = message.contents.first().map(|first| first.tlvs.clone()).unwrap_or_default();
+        let contents = fitted.into_iter().zip(1..).map(|(segment, index)| Content {
+            index,
+            elements: segment.elements,
+            body: segment.body,
+            tlvs: tlvs.clone(),
+        });
+        message.contents = contents.collect();
+    }
+    Ok(())
+}
+
+/// The parts that the peer has not yet taken, in order. They ask for no receipt.
+pub fn pdus(message: &Message, tries: &Tries) -> Vec<Pdu> {
+    let header = &message.header;
+    let total = message.incomplete_of.unwrap_or(message.contents.len() as u32);
+    let untaken = message.contents.iter().filter(|content| !tries.taken.contains(&content.index));
+    let render = |content: &Content| {
+        let concat = Concat::new(message.reference as u16, total as u8, content.index as u8);
+        let segment = content.segment();
+        let udhi = if sms::udh::is_needed(concat, &segment) { Sm::UDHI } else { 0 };
+        let tlv = |tlv: &records::Tlv| Tlv { tag: tlv.tag as u16, value: tlv.value.clone() };
+        let mut sm = Sm {
+            service_type: header.service_type.clone(),
+            source: address(&header.source),
+            destination: address(&header.destination),
+            esm_class: header.esm_class as u8 | udhi,
+            protocol_id: header.protocol_id as u8,
+            priority_flag: header.priority_flag as u8,
+            replace_if_present: header.replace_if_present as u8,
+            data_coding: header.data_coding as u8,
+            sm_default_msg_id: header.sm_default_msg_id as u8,
+            short_message: sms::udh::write(concat, &segment),
+            tlvs: content.tlvs.iter().map(tlv).collect(),
+            ..Sm::default()
+        };
+        if sm.short_message.len() >= usize::from(u8::MAX) {
+            let value = std::mem::take(&mut sm.short_message);
+            sm.tlvs.push(Tlv { tag: Tlv::MESSAGE_PAYLOAD, value });
+        }
+        Pdu { index: content.index, sm }
+    };
+    untaken.map(render).collect()
+}
+
+pub fn address(address: &records::Address) -> smpp::Address {
+    smpp::Address { ton: address.ton as u8, npi: address.npi as u8, text: address.text.clone() }
+}

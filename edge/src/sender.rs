@@ -1,0 +1,91 @@
+//! Puts each message's PDUs on one bind, in order, and gathers the answers.
+
+use std::vec;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use proto::records::{self, Answers};
+use smpp::{Answer, Session, Sm, Status};
+use stream::outbox::Ticket;
+
+use crate::Now;
+
+pub struct Pdu {
+    pub index: u32,
+    pub sm: Sm,
+}
+
+/// Names a PDU in flight.
+pub struct Tag {
+    job: u64,
+    index: u32,
+    sent_at: u64,
+}
+
+struct Job {
+    ticket: Ticket,
+    in_flight: usize,
+    answers: Answers,
+}
+
+#[derive(Default)]
+pub struct Sender {
+    jobs: HashMap<u64, Job>,
+    /// The newest job's number. Only that job can have PDUs unsent.
+    newest: u64,
+    unsent: vec::IntoIter<Pdu>,
+}
+
+impl Sender {
+    /// Whether a message has PDUs still to send. No other may start before they have gone.
+    pub fn is_busy(&self) -> bool {
+        self.unsent.len() > 0
+    }
+
+    /// Returns the message at once if it has nothing to send.
+    pub fn start(&mut self, ticket: Ticket, pdus: Vec<Pdu>) -> Option<(Ticket, Answers)> {
+        assert!(!self.is_busy(), "two messages interleaved");
+        self.newest += 1;
+        self.unsent = pdus.into_iter();
+        self.jobs.insert(self.newest, Job { ticket, in_flight: 0, answers: Answers::default() });
+        self.finish(self.newest)
+    }
+
+    /// Sends one PDU, if there is one. The session must have room.
+    pub fn send_next(&mut self, session: &mut Session<Tag>, now: Now) {
+        if let (Some(pdu), Some(job)) = (self.unsent.next(), self.jobs.get_mut(&self.newest)) {
+            job.in_flight += 1;
+            let tag = Tag { job: self.newest, index: pdu.index, sent_at: now.wall.0 };
+            session.send(now.instant, &pdu.sm, tag);
+        }
+    }
+
+    /// Returns the message if this was the last answer that it waited for.
+    pub fn answered(&mut self, tag: Tag, answer: Answer) -> Option<(Ticket, Answers)> {
+        let (status, message_id) = match answer {
+            Answer::Accepted { message_id } => (Some(Status::OK.0), message_id),
+            Answer::Refused(status) => (Some(status.0), Bytes::new()),
+            Answer::Unanswered => (None, Bytes::new()),
+        };
+        // The rest would overtake this part, or follow one that will never arrive.
+        if status != Some(Status::OK.0) && tag.job == self.newest {
+            self.unsent = vec::IntoIter::default();
+        }
+        let job = self.jobs.get_mut(&tag.job)?;
+        job.in_flight -= 1;
+        let Tag { index, sent_at, .. } = tag;
+        job.answers.answers.push(records::Answer { index, sent_at, status, message_id });
+        self.finish(tag.job)
+    }
+
+    /// Drops the unsent PDUs. Returns their message unless it still waits for answers.
+    pub fn abandon(&mut self) -> Option<(Ticket, Answers)> {
+        self.unsent = vec::IntoIter::default();
+        self.finish(self.newest)
+    }
+
+    fn finish(&mut self, job: u64) -> Option<(Ticket, Answers)> {
+        let is_waiting = self.jobs.get(&job)?.in_flight > 0 || job == self.newest && self.is_busy();
+        if is_waiting { None } else { self.jobs.remove(&job).map(|job| (job.ticket, job.answers)) }
+    }
+}

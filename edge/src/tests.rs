@@ -1,0 +1,1 @@
+//! PDUs in and out.

@@ -1,0 +1,194 @@
+//! One customer connection. No I/O, and time is passed in.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use edge::{Now, Origin, Sender, Tag};
+use foldhash::HashMap;
+use proto::Ids;
+use proto::events::Direction;
+use proto::records::{Answers, Delivery, Id};
+use proto::topics::{DELIVERIES, PARTS};
+use smpp::{CloseReason, Event, Request, Session, SessionConfig, Sm, Status};
+use stream::outbox::{Taker, Ticket};
+use stream::{Address, Outgoing, Reach, Signal};
+
+use crate::accounts::{Accounts, Seat};
+use crate::deliveries;
+
+/// What clients take to mean "try later" without counting it against their rate.
+const TRY_LATER: Status = Status::QUEUE_FULL;
+
+pub struct Bind {
+    pub session: Session<Tag>,
+    pub out: Outgoing,
+    accounts: Arc<Accounts>,
+    peer: SocketAddr,
+    address: Address,
+    seat: Option<Seat>,
+    ids: Ids,
+    /// The submits being stored, by the low half of their ids.
+    owed: HashMap<u64, (Request, Id)>,
+    /// Only a bind that can receive has one.
+    taker: Option<Taker<Delivery>>,
+    /// Receipts that are ready before one of their ids has been given out.
+    held: Option<(Ticket, Delivery)>,
+    sender: Sender,
+    /// Set by a stop: when to give up on the peer.
+    abort_at: Option<Instant>,
+}
+
+impl Bind {
+    pub fn new(accounts: Arc<Accounts>, peer: SocketAddr, address: Address, now: Now) -> Self {
+        Self {
+            session: Session::server(SessionConfig::default(), now.instant),
+            out: Outgoing::default(),
+            accounts,
+            peer,
+            address,
+            seat: None,
+            ids: Ids::default(),
+            owed: HashMap::default(),
+            taker: None,
+            held: None,
+            sender: Sender::default(),
+            abort_at: None,
+        }
+    }
+
+    pub fn stop(&mut self, drain_timeout: Duration, now: Now) {
+        self.abort_at.get_or_insert(now.instant + drain_timeout);
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        let (tickets, is_stored) = match signal {
+            Signal::Note(note) => return self.taker.as_mut().map_or((), |it| it.receive(note)),
+            Signal::Stored(tickets) => (tickets, true),
+            Signal::Refused(tickets) => (tickets, false),
+        };
+        for (request, id) in tickets.iter().filter_map(|ticket| self.owed.remove(ticket)) {
+            self.session.respond(request, is_stored.then_some(&id.hex()[..]).ok_or(TRY_LATER));
+        }
+    }
+
+    /// Does all that can be done now.
+    pub fn turn(&mut self, now: Now) {
+        match self.abort_at {
+            Some(at) if now.instant >= at => {
+                self.session.abort(CloseReason::Aborted("it did not answer in time for our stop"));
+            }
+            Some(_) => self.session.unbind(now.instant),
+            None => {}
+        }
+        while let Some(event) = edge::next_event(&mut self.session, now) {
+            self.handle(event, now);
+        }
+        self.deliver(now);
+    }
+
+    pub fn wake_at(&self) -> Option<Instant> {
+        let times = [edge::wake_at(&self.session), self.taker.as_ref().map(Taker::wake_at)];
+        times.into_iter().flatten().chain(self.abort_at).min()
+    }
+
+    fn handle(&mut self, event: Event<Tag>, now: Now) {
+        match event {
+            Event::BindRequested(bind) => self.admit(&bind, now),
+            Event::Message { request, sm } => match self.store(sm, now) {
+                Ok(id) => drop(self.owed.insert(id.low, (request, id))),
+                Err(status) => self.session.respond(request, Err(status)),
+            },
+            Event::Answered { tag, answer } => {
+                let tried = self.sender.answered(tag, answer);
+                self.settle(tried);
+            }
+            Event::Closed(why) => match self.seat.take() {
+                Some(seat) => {
+                    tracing::info!("customer {} at {}: {why}", seat.customer.name, self.peer)
+                }
+                None => tracing::debug!("connection from {}: {why}", self.peer),
+            },
+            Event::Bound => {}
+        }
+    }
+
+    fn admit(&mut self, bind: &smpp::Bind, now: Now) {
+        let seat = match self.accounts.admit(bind) {
+            Ok(seat) => seat,
+            Err(refusal) => {
+                tracing::warn!(
+                    "refused a bind as {:?} from {}: {refusal}",
+                    bind.system_id,
+                    self.peer
+                );
+                return self.session.refuse_bind(refusal.status());
+            }
+        };
+        let customer = &seat.customer;
+        tracing::info!("customer {} at {}: bound as {}", customer.name, self.peer, bind.kind);
+        self.session.set_window(customer.window);
+        self.session.accept_bind();
+        if bind.kind.can_receive() {
+            let mut taker =
+                Taker::new(&DELIVERIES, &customer.name, self.address, Reach::Cluster, now.instant);
+            taker.want(2 * customer.window as u32);
+            self.taker = Some(taker);
+        }
+        self.seat = Some(seat);
+    }
+
+    fn store(&mut self, sm: Sm, now: Now) -> Result<Id, Status> {
+        // During our own unbind, an answer might not be heard, and the submit would come again.
+        let seat = self.seat.as_ref().filter(|_| self.abort_at.is_none()).ok_or(TRY_LATER)?;
+        let origin = Origin {
+            direction: Direction::Mt,
+            account: &seat.customer.name,
+            bind: self.address.port,
+        };
+        let id = self.ids.next(now.wall);
+        let part = edge::intake(sm, origin, id, now.wall)?;
+        self.out.store(&PARTS, &part.key(), &part, id.low);
+        Ok(id)
+    }
+
+    fn deliver(&mut self, now: Now) {
+        while self.session.room() > 0 && (self.sender.is_busy() || self.start_next(now)) {
+            self.sender.send_next(&mut self.session, now);
+        }
+        let is_bound = self.session.is_bound();
+        if !is_bound {
+            let abandoned = self.sender.abandon();
+            self.settle(abandoned);
+            let untried = self.held.take().map(|(ticket, _)| (ticket, Answers::default()));
+            self.settle(untried);
+        }
+        let Some(taker) = &mut self.taker else { return };
+        if !is_bound {
+            taker.want(0);
+        }
+        if self.session.is_over() || taker.is_recalled() && taker.is_idle() {
+            taker.leave(now.instant, &mut self.out);
+        } else {
+            taker.flush(now.instant, &mut self.out);
+        }
+    }
+
+    fn start_next(&mut self, now: Now) -> bool {
+        let next = self.held.take().or_else(|| self.taker.as_mut()?.take(now.wall));
+        let Some((ticket, delivery)) = next else { return false };
+        if delivery.message.handles.iter().any(|handle| self.owed.contains_key(&handle.id.low)) {
+            self.held = Some((ticket, delivery));
+            return false;
+        }
+        let tried = self.sender.start(ticket, deliveries::pdus(&delivery));
+        self.settle(tried);
+        true
+    }
+
+    fn settle(&mut self, tried: Option<(Ticket, Answers)>) {
+        if let (Some((ticket, answers)), Some(taker)) = (tried, &mut self.taker) {
+            taker.settle(ticket, &answers);
+        }
+    }
+}

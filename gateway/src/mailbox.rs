@@ -1,0 +1,121 @@
+//! What becomes of receipts and MOs in a customer's mailbox.
+
+use std::time::Duration;
+
+use catalogue::Current;
+use edge::Verdict;
+use proto::events::{Cause, Kind, State};
+use proto::records::{Answers, Delivery, Ending, Message};
+use proto::topics::publish;
+use stream::outbox::{Eviction, Filing, Policy};
+use stream::{Context, Timestamp};
+
+use crate::deliveries::pdu_count;
+
+/// How long something waits for a customer that is not in the catalogue.
+const UNOWNED_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
+/// The shortest and longest wait between two looks for an MO's owner.
+const OWNER_SEARCH: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(600));
+
+pub struct Mailbox {
+    pub catalogue: Current,
+}
+
+impl Policy for Mailbox {
+    type Item = Delivery;
+    type Outcome = Answers;
+
+    const LEASE_TIMEOUT: Duration = Duration::from_secs(300);
+
+    fn admit(&mut self, mut delivery: Delivery, cx: &mut Context) -> Option<Delivery> {
+        let catalogue = self.catalogue.load();
+        let message = &mut delivery.message;
+        let is_mo = delivery.ending.is_none();
+        // An MO that nobody owns waits for the operator to give its number to a customer.
+        if is_mo && message.customer.is_empty() {
+            if let Some(owner) = catalogue.owner_of(&message.header.destination.text) {
+                message.customer.clone_from(&owner.name);
+                Delivery { message: delivery.message, ..Delivery::default() }.emit(cx);
+                return None;
+            }
+            let age = cx.now().since(Timestamp(message.accepted_at));
+            delivery.tries.not_before =
+                Some((cx.now() + age.clamp(OWNER_SEARCH.0, OWNER_SEARCH.1)).0);
+        }
+        if delivery.keep_until == 0 {
+            let retention = catalogue.customer(&message.customer).map(|it| it.retention);
+            delivery.keep_until = (cx.now() + retention.unwrap_or(UNOWNED_RETENTION)).0;
+        }
+        if is_mo && edge::fit(message).is_err() {
+            end_mo(delivery.message, State::Rejected, Cause::TooLong, cx);
+            return None;
+        }
+        Some(delivery)
+    }
+
+    fn file(delivery: &Delivery) -> Filing<'_> {
+        let Delivery { message, ending, tries, keep_until } = delivery;
+        Filing {
+            owner: &message.customer,
+            // A reply does not wait behind a campaign's receipts.
+            sender: if ending.is_some() { "receipts" } else { "mo" },
+            is_retry: tries.count > 0 || !tries.taken.is_empty(),
+            cost: pdu_count(delivery).saturating_sub(tries.taken.len()) as u32,
+            not_before: tries.not_before.map(Timestamp),
+            expires_at: Timestamp(*keep_until),
+        }
+    }
+
+    fn settle(
+        &mut self,
+        mut delivery: Delivery,
+        answers: Answers,
+        cx: &mut Context,
+    ) -> Option<Delivery> {
+        let (verdict, _) = Verdict::of(answers, pdu_count(&delivery), &mut delivery.tries);
+        match (verdict, &delivery.ending) {
+            (Verdict::Taken, None) => end_mo(delivery.message, State::Delivered, Cause::None, cx),
+            (Verdict::Taken, Some(ending)) => {
+                end_receipts(delivery.message, Kind::ReceiptAcknowledged, ending, cx);
+            }
+            // The bind may simply have gone, and another can take it at once.
+            (Verdict::Interrupted, _) => return Some(delivery),
+            // Even a lasting status is tried again: it is more often a fault than a wish to lose it.
+            (Verdict::Unanswered | Verdict::Refused(_), _) => {
+                let tries = &mut delivery.tries;
+                tries.count = tries.count.saturating_add(1);
+                tries.not_before = Some((cx.now() + verdict.delay(tries.count)).0);
+                return Some(delivery);
+            }
+        }
+        None
+    }
+
+    fn evict(&mut self, Delivery { message, ending, .. }: Delivery, _: Eviction, cx: &mut Context) {
+        match ending {
+            Some(ending) => end_receipts(message, Kind::ReceiptDropped, &ending, cx),
+            None if message.customer.is_empty() => {
+                end_mo(message, State::Rejected, Cause::NoRoute, cx)
+            }
+            None => end_mo(message, State::Expired, Cause::Retention, cx),
+        }
+    }
+
+    /// A customer that has left the catalogue keeps its mail, in case that was a mistake.
+    fn limit(&self, customer: &str) -> Option<u32> {
+        Some(self.catalogue.load().customer(customer).map_or(0, |it| it.max_unconfirmed as u32))
+    }
+}
+
+fn end_mo(mut message: Message, state: State, cause: Cause, cx: &mut Context) {
+    let event = message.ending_event(Kind::Ended, &Ending::new(state, cause, cx.now()), cx.now());
+    publish(cx, &event);
+}
+
+fn end_receipts(mut message: Message, kind: Kind, ending: &Ending, cx: &mut Context) {
+    // The receipts of parts repeated after the message ended are outside its count.
+    let is_counted = message.events > 0;
+    let mut event = message.ending_event(kind, ending, cx.now());
+    event.sequence *= u32::from(is_counted);
+    publish(cx, &event);
+}

@@ -1,0 +1,88 @@
+//! Accepts customers' connections and runs each on tokio.
+
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use catalogue::Current;
+use edge::Now;
+use smpp::{Alarm, Socket};
+use stream::Node;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::accounts::Accounts;
+use crate::bind::Bind;
+
+/// After a failed accept, which most often means that descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+struct Server {
+    node: Node,
+    accounts: Arc<Accounts>,
+    stop: CancellationToken,
+    drain_timeout: Duration,
+}
+
+/// Serves SMPP. After `stop`, returns once every bind has drained.
+pub async fn serve(
+    listener: TcpListener,
+    max_connections: usize,
+    node: Node,
+    catalogue: Current,
+    stop: CancellationToken,
+    drain_timeout: Duration,
+) {
+    let server = Arc::new(Server { node, accounts: Accounts::new(catalogue), stop, drain_timeout });
+    let connections = TaskTracker::new();
+    let mut is_full = false;
+    while let Some(accepted) = server.stop.run_until_cancelled(listener.accept()).await {
+        let was_full = std::mem::replace(&mut is_full, connections.len() >= max_connections);
+        match accepted {
+            Ok(_) if is_full && was_full => {}
+            Ok(_) if is_full => {
+                tracing::warn!("closing new connections: smpp.max_connections are open")
+            }
+            Ok((stream, peer)) => drop(connections.spawn(server.clone().run(stream, peer))),
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+    drop(listener);
+    connections.close();
+    connections.wait().await;
+}
+
+impl Server {
+    async fn run(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) {
+        let mut socket = Socket::new(stream);
+        let mut port = self.node.port();
+        let mut bind = Bind::new(self.accounts.clone(), peer, port.address(), Now::read());
+        // A token of its own, so that binds do not contend for the shared one's lock.
+        let mut stopped = pin!(self.stop.child_token().cancelled_owned());
+        let mut alarm = Alarm::default();
+        poll_fn(|cx| {
+            while let Poll::Ready(signal) = port.poll_signal(cx) {
+                bind.signal(signal);
+            }
+            socket.read(cx, &mut bind.session);
+            let now = Now::read();
+            if stopped.as_mut().poll(cx).is_ready() {
+                bind.stop(self.drain_timeout, now);
+            }
+            bind.turn(now);
+            port.send(&mut bind.out);
+            socket.write(cx, &mut bind.session);
+            alarm.set(cx, bind.wake_at());
+            if bind.session.is_over() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        socket.close(&mut bind.session).await;
+    }
+}

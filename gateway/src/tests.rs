@@ -1,0 +1,1 @@
+//! A bind and the mailbox together, against a customer in memory.

@@ -1,0 +1,126 @@
+//! What becomes of a message in a supplier's outbox.
+
+use catalogue::Current;
+use edge::Verdict;
+use proto::events::{Cause, Event, Kind, State};
+use proto::records::{self, Answer, Answers, Attempt, Ending, Message, Outbound, Tries};
+use proto::topics::publish;
+use smpp::Status;
+use stream::outbox::{Eviction, Filing, Policy};
+use stream::{Context, Timestamp};
+
+pub struct Attempts {
+    pub catalogue: Current,
+}
+
+impl Policy for Attempts {
+    type Item = Outbound;
+    type Outcome = Answers;
+
+    fn admit(&mut self, mut outbound: Outbound, cx: &mut Context) -> Option<Outbound> {
+        if edge::fit(&mut outbound.message).is_err() {
+            fail(outbound.message, State::Rejected, Cause::TooLong, cx);
+            return None;
+        }
+        Some(outbound)
+    }
+
+    fn file(Outbound { message, tries }: &Outbound) -> Filing<'_> {
+        Filing {
+            owner: &message.supplier,
+            sender: &message.customer,
+            is_retry: tries.count > 0 || !tries.taken.is_empty(),
+            cost: message.contents.len().saturating_sub(tries.taken.len()) as u32,
+            not_before: tries.not_before.map(Timestamp),
+            expires_at: Timestamp(message.expires_at),
+        }
+    }
+
+    fn settle(
+        &mut self,
+        outbound: Outbound,
+        answers: Answers,
+        cx: &mut Context,
+    ) -> Option<Outbound> {
+        let Outbound { mut message, mut tries } = outbound;
+        let (verdict, taken) = Verdict::of(answers, message.contents.len(), &mut tries);
+        let setback = match verdict {
+            Verdict::Taken => {
+                close(message, taken, None, cx);
+                return None;
+            }
+            Verdict::Refused(status) if !status.is_temporary() => {
+                let ending = Ending::new(State::Rejected, Cause::Refused, cx.now());
+                close(
+                    message,
+                    taken,
+                    Some(Ending { peer_error: code(status).into(), ..ending }),
+                    cx,
+                );
+                return None;
+            }
+            Verdict::Refused(status) => Some((Cause::Refused, code(status))),
+            Verdict::Unanswered => Some((Cause::Unanswered, String::new())),
+            Verdict::Interrupted => None,
+        };
+        if let Some((cause, peer_error)) = setback {
+            tries.count = tries.count.saturating_add(1);
+            let retry_at = (cx.now() + verdict.delay(tries.count)).0;
+            tries.not_before = Some(retry_at);
+            let event = message.event(Kind::Delayed, State::Pending, cx.now());
+            publish(cx, &Event { cause: cause.into(), peer_error, retry_at, ..event });
+        }
+        // The receipts of the parts that were taken may come long before the rest is sent.
+        if !taken.is_empty() {
+            let message = Message { contents: Vec::new(), ..message.clone() };
+            records::result::Kind::Attempt(Attempt {
+                message,
+                taken,
+                closed: false,
+                failure: None,
+            })
+            .emit(cx);
+        }
+        Some(Outbound { message, tries })
+    }
+
+    fn evict(
+        &mut self,
+        Outbound { mut message, tries }: Outbound,
+        why: Eviction,
+        cx: &mut Context,
+    ) {
+        if why == Eviction::Expired {
+            return fail(message, State::Expired, Cause::Validity, cx);
+        }
+        let catalogue = self.catalogue.load();
+        let route = catalogue.route(&message.header.destination.text);
+        match route.and_then(|route| route.suppliers.first()) {
+            // A handset may not join parts that come by different ways.
+            Some(supplier) if tries.taken.is_empty() => {
+                message.supplier.clone_from(supplier);
+                let event = message.event(Kind::Rerouted, State::Pending, cx.now());
+                publish(cx, &event);
+                Outbound { message, tries: Tries::default() }.emit(cx);
+            }
+            _ => fail(message, State::Rejected, Cause::NoRoute, cx),
+        }
+    }
+
+    fn limit(&self, supplier: &str) -> Option<u32> {
+        self.catalogue.load().supplier(supplier).map(|supplier| supplier.max_unconfirmed as u32)
+    }
+}
+
+fn fail(message: Message, state: State, cause: Cause, cx: &mut Context) {
+    close(message, Vec::new(), Some(Ending::new(state, cause, cx.now())), cx);
+}
+
+fn close(message: Message, taken: Vec<Answer>, failure: Option<Ending>, cx: &mut Context) {
+    let message = Message { contents: Vec::new(), ..message };
+    records::result::Kind::Attempt(Attempt { message, taken, closed: true, failure }).emit(cx);
+}
+
+fn code(status: Status) -> String {
+    format!("0x{:02X}", status.0)
+}

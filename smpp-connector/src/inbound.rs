@@ -1,0 +1,59 @@
+//! What a supplier sends: receipts and MOs.
+
+use edge::Origin;
+use proto::Ids;
+use proto::events::{Cause, Direction, State};
+use proto::records::{self, Ending, Receipt};
+use smpp::{Sm, Status, receipt};
+use stream::Timestamp;
+
+/// Far above the 64 characters that SMPP allows an id, and short enough for a key.
+const MAX_ID_BYTES: usize = 256;
+
+#[allow(clippy::large_enum_variant)]
+pub enum Inbound {
+    Receipt(records::Result),
+    Mo(records::Part),
+    /// A receipt that is not final, and so changes nothing.
+    Progress,
+    UnreadableReceipt,
+    Refused(Status),
+}
+
+impl Inbound {
+    pub fn read(sm: Sm, supplier: &str, bind: u64, ids: &mut Ids, now: Timestamp) -> Self {
+        if !receipt::is_receipt(&sm) {
+            let origin = Origin { direction: Direction::Mo, account: supplier, bind };
+            let part = edge::intake(sm, origin, ids.next(now), now);
+            return part.map_or_else(Self::Refused, Self::Mo);
+        }
+        let Some(parsed) = receipt::Receipt::parse(&sm).filter(|it| it.id.len() <= MAX_ID_BYTES)
+        else {
+            return Self::UnreadableReceipt;
+        };
+        let state = match parsed.state {
+            receipt::State::Enroute | receipt::State::Accepted => return Self::Progress,
+            receipt::State::Delivered => State::Delivered,
+            receipt::State::Expired => State::Expired,
+            receipt::State::Deleted => State::Deleted,
+            receipt::State::Undeliverable => State::Undeliverable,
+            receipt::State::Unknown => State::Unknown,
+            receipt::State::Rejected => State::Rejected,
+        };
+        let ending = match state {
+            State::Delivered => Ending::new(state, Cause::None, now),
+            _ => Ending {
+                peer_error: parsed.error.slice(..parsed.error.len().min(MAX_ID_BYTES)),
+                ..Ending::new(state, Cause::Network, now)
+            },
+        };
+        let receipt = Receipt {
+            supplier: supplier.into(),
+            id: parsed.id,
+            text_id: parsed.text_id.filter(|id| id.len() <= MAX_ID_BYTES),
+            handset: sm.source.text.slice_ref(sms::number::normalise(&sm.source.text)),
+            ending,
+        };
+        Self::Receipt(records::Result { kind: Some(records::result::Kind::Receipt(receipt)) })
+    }
+}

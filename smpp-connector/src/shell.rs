@@ -1,0 +1,128 @@
+//! Runs links on tokio.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use catalogue::{Current, Supplier};
+use edge::Now;
+use smpp::{Alarm, Socket};
+use stream::Node;
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::link::Link;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// A bind's connection. The next is made only once the last has closed.
+enum Wire {
+    None,
+    Connecting(Pending<io::Result<TcpStream>>),
+    Open(Socket),
+    Closing(Pending<()>),
+}
+
+/// Runs a link for each supplier. After `stop`, returns once they have drained.
+pub async fn run_links(
+    node: Node,
+    catalogue: Current,
+    stop: CancellationToken,
+    drain_timeout: Duration,
+) {
+    let run =
+        |supplier: &Arc<_>| run(Arc::clone(supplier), node.clone(), stop.clone(), drain_timeout);
+    let links: JoinSet<()> = catalogue.load().suppliers().map(run).collect();
+    links.join_all().await;
+    stop.cancelled().await;
+}
+
+async fn run(
+    supplier: Arc<Supplier>,
+    node: Node,
+    stop: CancellationToken,
+    drain_timeout: Duration,
+) {
+    let mut port = node.port();
+    let mut link = Link::new(supplier, port.address(), drain_timeout, Now::read());
+    let mut wires: Vec<_> = link.binds.iter().map(|_| Wire::None).collect();
+    let mut stopped = pin!(stop.cancelled());
+    let mut alarm = Alarm::default();
+    poll_fn(|cx| {
+        if stopped.as_mut().poll(cx).is_ready() {
+            link.stop();
+        }
+        while let Poll::Ready(signal) = port.poll_signal(cx) {
+            link.signal(signal);
+        }
+        for (wire, bind) in wires.iter_mut().zip(&mut link.binds) {
+            if let (Wire::Open(socket), Some(session)) = (wire, &mut bind.session) {
+                socket.read(cx, session);
+            }
+        }
+        let now = Now::read();
+        link.turn(now, wires.iter().any(|wire| !matches!(wire, Wire::None)));
+        port.send(&mut link.out);
+        for (index, wire) in wires.iter_mut().enumerate() {
+            if let Some(next) = step(wire, &mut link, index, now.instant, cx) {
+                *wire = next;
+                cx.waker().wake_by_ref();
+            }
+        }
+        alarm.set(cx, link.wake_at(now.instant));
+        if link.is_stopped() { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}
+
+/// Moves a connection along, and returns its next state if that has changed.
+fn step(
+    wire: &mut Wire,
+    link: &mut Link,
+    index: usize,
+    now: Instant,
+    cx: &mut Context,
+) -> Option<Wire> {
+    let is_serving = link.is_serving();
+    let bind = &mut link.binds[index];
+    match wire {
+        Wire::None => (is_serving && now >= bind.reconnect_at).then(|| {
+            let connect = TcpStream::connect(link.supplier.address.clone());
+            Wire::Connecting(Box::pin(async {
+                tokio::time::timeout(CONNECT_TIMEOUT, connect).await?
+            }))
+        }),
+        Wire::Connecting(_) if !is_serving => Some(Wire::None),
+        Wire::Connecting(connecting) => match connecting.as_mut().poll(cx) {
+            Poll::Pending => None,
+            Poll::Ready(Ok(stream)) => {
+                bind.connected(&link.supplier, now);
+                Some(Wire::Open(Socket::new(stream)))
+            }
+            Poll::Ready(Err(error)) => {
+                bind.failed(
+                    format_args!("cannot connect to {}: {error}", link.supplier.address),
+                    now,
+                );
+                Some(Wire::None)
+            }
+        },
+        Wire::Open(socket) => match bind.session.take_if(|session| session.is_over()) {
+            None => {
+                socket.write(cx, bind.session.as_mut()?);
+                None
+            }
+            Some(mut session) => {
+                let Wire::Open(socket) = std::mem::replace(wire, Wire::None) else { return None };
+                Some(Wire::Closing(Box::pin(async move { socket.close(&mut session).await })))
+            }
+        },
+        Wire::Closing(closing) => closing.as_mut().poll(cx).is_ready().then_some(Wire::None),
+    }
+}

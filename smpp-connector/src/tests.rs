@@ -1,0 +1,1 @@
+//! The link and the outbox together, against a supplier in memory.

@@ -1,0 +1,70 @@
+//! A durable queue between a stage and the sockets that work it off.
+//!
+//! Items belong to an *owner*, and wait in one queue for each *sender*; the queues take turns.
+//! A socket's [`Taker`] asks for work, is granted *leases* after a commit, and settles each with an
+//! outcome. An item stays stored until it is settled, so a crash repeats only what was leased, and
+//! [`Policy::limit`] caps that.
+//!
+//! Memory holds a few numbers for each queue and each lease. The items are in the store.
+
+mod notes;
+mod owner;
+mod queue;
+mod stage;
+mod taker;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use stage::Outbox;
+pub use taker::{Taker, Ticket};
+
+use crate::{Context, Record, Timestamp};
+
+/// What an outbox's items mean.
+pub trait Policy: Send + 'static {
+    type Item: Record;
+    type Outcome: Record;
+
+    /// A lease this old is granted again. For takers on other nodes, whose notes can be lost.
+    const LEASE_TIMEOUT: Duration = Duration::MAX;
+
+    /// An item has arrived, or its `not_before` has come. Returns it if it is to be filed.
+    fn admit(&mut self, item: Self::Item, cx: &mut Context) -> Option<Self::Item>;
+
+    fn file(item: &Self::Item) -> Filing<'_>;
+
+    /// A taker has tried the item. Returns it if it needs another try.
+    fn settle(
+        &mut self,
+        item: Self::Item,
+        outcome: Self::Outcome,
+        cx: &mut Context,
+    ) -> Option<Self::Item>;
+
+    fn evict(&mut self, item: Self::Item, why: Eviction, cx: &mut Context);
+
+    /// The most cost that an owner may have leased, or one item if that costs more.
+    /// `None` evicts all of its items.
+    fn limit(&self, owner: &str) -> Option<u32>;
+}
+
+/// Where an item waits, and for how long.
+pub struct Filing<'a> {
+    /// Has no NUL.
+    pub owner: &'a str,
+    pub sender: &'a str,
+    /// Retries have queues of their own, so that they neither wait behind a backlog nor hold it up.
+    pub is_retry: bool,
+    pub cost: u32,
+    pub not_before: Option<Timestamp>,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Eviction {
+    Expired,
+    /// Its owner is gone.
+    Orphaned,
+}
