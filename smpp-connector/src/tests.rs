@@ -1,1 +1,293 @@
 //! The link and the outbox together, against a supplier in memory.
+
+use std::time::Duration;
+
+use catalogue::{Catalogue, Current};
+use edge::Now;
+use proto::events::{Cause, Kind, State};
+use proto::records::result::Kind as ResultKind;
+use proto::records::{self, Attempt, Content, Header, Message, Outbound};
+use proto::topics::{EVENTS, OUTBOUND, PARTS, RESULTS};
+use smpp::{Event, Request, Session, SessionConfig, Sm, Status};
+use stream::{Address, Driver, Signal, Topology};
+
+use crate::link::Link;
+
+const ADDRESS: Address = Address { node: 1, port: 1 };
+const STEP: Duration = Duration::from_millis(5);
+const SECOND: Duration = Duration::from_secs(1);
+
+struct Submit {
+    bind: usize,
+    request: Request,
+    sm: Sm,
+    at: Duration,
+}
+
+struct Rig {
+    driver: Driver,
+    link: Link,
+    now: Now,
+    peers: Vec<Option<Session<()>>>,
+    submits: Vec<Submit>,
+    answers: Vec<smpp::Answer>,
+    /// The engine neither stores nor answers.
+    is_cut_off: bool,
+}
+
+impl Rig {
+    fn new(keys: &str) -> Self {
+        let text = format!(
+            "[suppliers.carrier]\naddress = 'localhost:1'\nsystem_id = 'us'\npassword = 'pw'\n{keys}\n\
+             [[routes]]\nprefixes = ['44']\nsuppliers = ['carrier']"
+        );
+        let catalogue = Current::new(Catalogue::parse(&text).unwrap());
+        let supplier = catalogue.load().supplier("carrier").unwrap().clone();
+        let topology =
+            Topology::default().stage(&OUTBOUND, move || crate::stage(catalogue.clone()));
+        let now = Now { wall: Driver::START, ..Now::read() };
+        let link = Link::new(supplier, ADDRESS, 4 * SECOND, now);
+        let peers = link.binds.iter().map(|_| None).collect();
+        let (submits, answers) = Default::default();
+        Self {
+            driver: Driver::new(topology),
+            link,
+            now,
+            peers,
+            submits,
+            answers,
+            is_cut_off: false,
+        }
+    }
+
+    fn send(&mut self, parts: u32) {
+        self.send_to("carrier", "447700900123", parts);
+    }
+
+    fn send_to(&mut self, supplier: &str, destination: &'static str, parts: u32) {
+        let destination = records::Address { text: destination.into(), ..Default::default() };
+        let content = |index| Content { index, body: "text".into(), ..Content::default() };
+        let message = Message {
+            supplier: supplier.into(),
+            expires_at: (self.now.wall + 60 * SECOND).0,
+            header: Header { destination, ..Header::default() },
+            contents: (1..=parts).map(content).collect(),
+            reference: 7,
+            ..Message::default()
+        };
+        self.driver.send(
+            &OUTBOUND,
+            supplier.as_bytes(),
+            &Outbound { message, ..Default::default() },
+        );
+    }
+
+    fn wait(&mut self, time: Duration) {
+        for _ in 0..time.as_millis() / STEP.as_millis() {
+            self.now = self.now + STEP;
+            self.driver.advance(STEP);
+            self.link.turn(self.now, self.peers.iter().any(Option::is_some));
+            let mut out = std::mem::take(&mut self.link.out);
+            if !self.is_cut_off {
+                self.link.signal(Signal::Stored(self.driver.apply(&mut out)));
+                for note in self.driver.take_notes(ADDRESS) {
+                    self.link.signal(Signal::Note(note));
+                }
+            }
+            (0..self.peers.len()).for_each(|index| self.exchange(index));
+        }
+    }
+
+    fn exchange(&mut self, index: usize) {
+        let (now, is_serving) = (self.now.instant, self.link.is_serving());
+        let bind = &mut self.link.binds[index];
+        let (Some(ours), Some(peer)) = (&mut bind.session, &mut self.peers[index]) else {
+            if is_serving && now >= bind.reconnect_at {
+                bind.connected(&self.link.supplier, now);
+                self.peers[index] = Some(Session::server(SessionConfig::default(), now));
+            }
+            return;
+        };
+        peer.input().unsplit(ours.output().split());
+        while let Some(event) = peer.poll_event(now) {
+            match event {
+                Event::BindRequested(_) => peer.accept_bind(),
+                Event::Message { request, sm } => {
+                    let at = self.now.wall.since(Driver::START);
+                    self.submits.push(Submit { bind: index, request, sm, at });
+                }
+                Event::Answered { answer, .. } => self.answers.push(answer),
+                Event::Bound | Event::Closed(_) => {}
+            }
+        }
+        ours.input().unsplit(peer.output().split());
+        if ours.is_over() {
+            (bind.session, self.peers[index]) = (None, None);
+        }
+    }
+
+    fn answer(&mut self, submit: usize, outcome: Result<&[u8], Status>) {
+        let Submit { bind, request, .. } = self.submits[submit];
+        self.peers[bind].as_mut().unwrap().respond(request, outcome);
+    }
+
+    /// The reference and index of each part submitted.
+    fn parts(&self) -> Vec<[u8; 2]> {
+        self.submits.iter().map(|it| [it.sm.short_message[3], it.sm.short_message[5]]).collect()
+    }
+
+    fn attempts(&mut self) -> Vec<Attempt> {
+        let attempt = |result: records::Result| match result.kind {
+            Some(ResultKind::Attempt(attempt)) => attempt,
+            other => panic!("not an attempt: {other:?}"),
+        };
+        self.driver.take(&RESULTS).into_iter().map(attempt).collect()
+    }
+}
+
+#[test]
+fn a_message_wider_than_the_window_keeps_to_one_bind() {
+    let mut rig = Rig::new("binds = 2\nwindow = 2");
+    rig.send(5);
+    for submit in 0..5 {
+        rig.wait(SECOND);
+        assert_eq!(rig.submits.len(), (submit + 2).min(5));
+        rig.answer(submit, Ok(b"id"));
+    }
+    rig.wait(SECOND);
+    assert_eq!(rig.parts(), [[7, 1], [7, 2], [7, 3], [7, 4], [7, 5]]);
+    assert!(rig.submits.iter().all(|submit| submit.bind == rig.submits[0].bind));
+    let [attempt] = &rig.attempts()[..] else { panic!("one attempt") };
+    assert_eq!((attempt.closed, attempt.taken.len(), &attempt.failure), (true, 5, &None));
+}
+
+#[test]
+fn after_a_temporary_refusal_only_the_untaken_parts_are_sent_again() {
+    let mut rig = Rig::new("window = 1");
+    rig.send(3);
+    for (submit, outcome) in
+        [Ok(&b"a"[..]), Err(Status::QUEUE_FULL), Ok(b"b"), Ok(b"c")].into_iter().enumerate()
+    {
+        rig.wait(2 * SECOND);
+        rig.answer(submit, outcome);
+    }
+    rig.wait(SECOND);
+    assert_eq!(rig.parts(), [[7, 1], [7, 2], [7, 2], [7, 3]]);
+    let attempts = Vec::from_iter(rig.attempts().iter().map(|it| (it.closed, it.taken.len())));
+    assert_eq!(attempts, [(false, 1), (true, 2)]);
+    let [delayed] = &rig.driver.take_published(&EVENTS)[..] else { panic!("one event") };
+    assert_eq!((delayed.kind(), &delayed.peer_error[..]), (Kind::Delayed, "0x14"));
+}
+
+#[test]
+fn a_lasting_refusal_ends_the_message_and_its_other_parts_stay_unsent() {
+    let mut rig = Rig::new("window = 1");
+    rig.send(3);
+    rig.wait(SECOND);
+    rig.answer(0, Err(Status::INVALID_DESTINATION));
+    rig.wait(5 * SECOND);
+    let failure = rig.attempts().remove(0).failure.unwrap();
+    assert_eq!((failure.state(), failure.cause()), (State::Rejected, Cause::Refused));
+    assert_eq!((rig.submits.len(), rig.driver.rows()), (1, 0));
+}
+
+#[test]
+fn no_second_holds_more_than_the_rate_and_most_of_it_is_used() {
+    for rate in [1, 7, 300] {
+        let mut rig = Rig::new(&format!("binds = 2\nwindow = 1000\nrate = {rate}"));
+        rig.wait(3 * SECOND);
+        (0..rate * 6).for_each(|_| rig.send(1));
+        rig.wait(5 * SECOND);
+        assert!(rig.submits.len() * 100 >= rate * 5 * 95, "{} at {rate}", rig.submits.len());
+        assert!(rig.submits.windows(rate + 1).all(|run| run[rate].at - run[0].at > SECOND));
+    }
+}
+
+#[test]
+fn throttling_pauses_the_whole_link_for_longer_each_time() {
+    let mut rig = Rig::new("window = 1");
+    (0..10).for_each(|_| rig.send(1));
+    for submit in 0..5 {
+        while rig.submits.len() == submit {
+            rig.wait(STEP);
+        }
+        rig.answer(submit, Err(Status::THROTTLED));
+    }
+    let gaps = rig.submits.windows(2).map(|pair| (pair[1].at - pair[0].at).as_millis() / 50);
+    assert_eq!(Vec::from_iter(gaps), [1, 2, 4, 8]);
+}
+
+#[test]
+fn a_link_that_cannot_record_sends_a_bounded_number_and_then_unbinds() {
+    let mut rig = Rig::new("window = 2\nmax_unconfirmed = 3");
+    (0..20).for_each(|_| rig.send(1));
+    rig.wait(SECOND);
+    rig.is_cut_off = true;
+    for submit in 0..3 {
+        rig.answer(submit, Ok(b"id"));
+        rig.wait(SECOND);
+    }
+    assert!(rig.peers[0].is_some());
+    rig.wait(4 * SECOND);
+    assert_eq!((rig.submits.len(), rig.peers[0].is_some()), (3, false));
+
+    rig.is_cut_off = false;
+    rig.wait(2 * SECOND);
+    assert!(rig.peers[0].is_some());
+}
+
+#[test]
+fn a_stop_finishes_the_message_under_way_and_starts_no_other() {
+    let mut rig = Rig::new("window = 1");
+    rig.send(2);
+    rig.send(2);
+    rig.wait(SECOND);
+    rig.link.stop();
+    for submit in 0..2 {
+        rig.answer(submit, Ok(b"id"));
+        rig.wait(20 * STEP);
+    }
+    rig.driver.drain();
+    assert!(rig.link.is_stopped() && rig.driver.is_drained());
+    assert_eq!((rig.parts(), rig.attempts().len()), (vec![[7, 1], [7, 2]], 1));
+}
+
+#[test]
+fn a_stop_gives_up_on_a_silent_supplier_at_the_deadline() {
+    let mut rig = Rig::new("");
+    rig.send(1);
+    rig.wait(SECOND);
+    rig.link.stop();
+    rig.wait(3 * SECOND);
+    assert!(!rig.link.is_stopped());
+    rig.wait(2 * SECOND);
+    assert!(rig.link.is_stopped());
+    assert_eq!(rig.driver.take_published(&EVENTS)[0].cause(), Cause::Unanswered);
+}
+
+#[test]
+fn an_mo_is_acknowledged_only_once_it_is_stored() {
+    let mut rig = Rig::new("");
+    let mo = Sm { short_message: "STOP".into(), ..Sm::default() };
+    for is_cut_off in [false, true] {
+        rig.wait(SECOND);
+        rig.is_cut_off = is_cut_off;
+        rig.peers[0].as_mut().unwrap().send(rig.now.instant, &mo, ());
+    }
+    rig.wait(SECOND);
+    assert_eq!((rig.answers.len(), rig.driver.take(&PARTS).len()), (1, 1));
+    rig.link.signal(Signal::Refused(vec![2]));
+    rig.wait(SECOND);
+    assert_eq!(rig.answers[1], smpp::Answer::Refused(Status::TRY_LATER));
+}
+
+#[test]
+fn messages_for_a_supplier_that_is_gone_are_routed_again_or_end() {
+    let mut rig = Rig::new("");
+    rig.send_to("old", "447700900123", 1);
+    rig.send_to("old", "15550100", 1);
+    rig.wait(2 * SECOND);
+    assert_eq!(rig.submits.len(), 1);
+    assert_eq!(rig.attempts()[0].failure.as_ref().unwrap().cause(), Cause::NoRoute);
+    assert_eq!(rig.driver.take_published(&EVENTS)[0].kind(), Kind::Rerouted);
+}

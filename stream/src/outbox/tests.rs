@@ -1,1 +1,353 @@
 //! The outbox and its takers, in the driver.
+
+use std::time::{Duration, Instant};
+
+use super::*;
+use crate::{Address, Driver, Outgoing, Reach, Topic, Topology};
+
+const JOBS: Topic<Job> = Topic::per_key("jobs");
+const DONE: Topic<u32> = Topic::hashed("done");
+const EVICTED: Topic<u32> = Topic::hashed("evicted");
+const LIMIT: u32 = 8;
+const SECOND: Duration = Duration::from_secs(1);
+const HOUR: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, prost::Message)]
+struct Job {
+    #[prost(uint32, tag = "1")]
+    number: u32,
+    #[prost(string, tag = "2")]
+    owner: String,
+    #[prost(string, tag = "3")]
+    sender: String,
+    #[prost(uint32, tag = "4")]
+    cost: u32,
+    #[prost(uint64, optional, tag = "5")]
+    not_before: Option<u64>,
+    #[prost(uint64, tag = "6")]
+    expires_at: u64,
+}
+
+fn job(number: u32) -> Job {
+    let expires_at = (Driver::START + HOUR).0;
+    Job { number, owner: "ours".into(), cost: 1, expires_at, ..Job::default() }
+}
+
+/// An outcome says whether the job is done. If not, it is tried again a second later.
+struct Jobs;
+
+impl Policy for Jobs {
+    type Item = Job;
+    type Outcome = bool;
+
+    const LEASE_TIMEOUT: Duration = Duration::from_secs(60);
+
+    fn admit(&mut self, job: Job, _: &mut Context) -> Option<Job> {
+        Some(job)
+    }
+
+    fn file(job: &Job) -> Filing<'_> {
+        Filing {
+            owner: &job.owner,
+            sender: &job.sender,
+            is_retry: job.not_before.is_some(),
+            cost: job.cost,
+            not_before: job.not_before.map(Timestamp),
+            expires_at: Timestamp(job.expires_at),
+        }
+    }
+
+    fn settle(&mut self, job: Job, is_done: bool, cx: &mut Context) -> Option<Job> {
+        if is_done {
+            cx.emit(&DONE, &[], &job.number);
+        }
+        (!is_done).then(|| Job { not_before: Some((cx.now() + SECOND).0), ..job })
+    }
+
+    fn evict(&mut self, job: Job, why: Eviction, cx: &mut Context) {
+        assert_eq!(why == Eviction::Orphaned, job.owner != "ours");
+        cx.emit(&EVICTED, &[], &job.number);
+    }
+
+    fn limit(&self, owner: &str) -> Option<u32> {
+        (owner == "ours").then_some(LIMIT)
+    }
+}
+
+struct Rig {
+    driver: Driver,
+    origin: Instant,
+    takers: Vec<Taker<Job>>,
+    /// Takers whose notes are lost, both ways.
+    cut_off: Vec<usize>,
+}
+
+impl Rig {
+    fn new(jobs: impl IntoIterator<Item = Job>) -> Self {
+        let driver = Driver::new(Topology::default().stage(&JOBS, || Outbox::new(Jobs)));
+        let mut rig = Self { driver, origin: Instant::now(), takers: vec![], cut_off: vec![] };
+        jobs.into_iter().for_each(|job| rig.add(job));
+        rig
+    }
+
+    fn add(&mut self, job: Job) {
+        self.driver.send(&JOBS, job.owner.as_bytes(), &job);
+    }
+
+    fn now(&self) -> Instant {
+        self.origin + self.driver.now().since(Driver::START)
+    }
+
+    fn join(&mut self, ahead: u32) -> usize {
+        let address = Address { node: 1, port: self.takers.len() as u64 };
+        let mut taker = Taker::new(&JOBS, "ours", address, Reach::ThisNode, self.now());
+        taker.want(ahead);
+        self.takers.push(taker);
+        self.talk();
+        self.takers.len() - 1
+    }
+
+    fn talk(&mut self) {
+        let now = self.now();
+        for _ in 0..2 {
+            for (index, taker) in self.takers.iter_mut().enumerate() {
+                let mut out = Outgoing::default();
+                taker.flush(now, &mut out);
+                let is_heard = !self.cut_off.contains(&index);
+                if is_heard {
+                    self.driver.apply(&mut out);
+                }
+                let notes = self.driver.take_notes(Address { node: 1, port: index as u64 });
+                notes.into_iter().filter(|_| is_heard).for_each(|note| taker.receive(note));
+            }
+        }
+    }
+
+    fn wait(&mut self, time: Duration) {
+        for _ in 0..time.as_millis() / 250 {
+            self.driver.advance(Duration::from_millis(250));
+            self.talk();
+        }
+    }
+
+    fn take(&mut self, taker: usize) -> (Vec<Ticket>, Vec<u32>) {
+        self.talk();
+        let now = self.driver.now();
+        let taken = std::iter::from_fn(|| self.takers[taker].take(now));
+        taken.map(|(ticket, job)| (ticket, job.number)).unzip()
+    }
+
+    fn settle(&mut self, taker: usize, tickets: Vec<Ticket>, is_done: bool) {
+        tickets.into_iter().for_each(|ticket| self.takers[taker].settle(ticket, &is_done));
+        self.talk();
+    }
+
+    /// Does every job that is on offer, and returns them in order.
+    fn work(&mut self, taker: usize) -> Vec<u32> {
+        let mut all = Vec::new();
+        loop {
+            let (tickets, numbers) = self.take(taker);
+            if numbers.is_empty() {
+                return all;
+            }
+            all.extend(numbers);
+            self.settle(taker, tickets, true);
+        }
+    }
+
+    fn leave(&mut self, taker: usize) {
+        let (now, mut out) = (self.now(), Outgoing::default());
+        self.takers[taker].leave(now, &mut out);
+        self.takers[taker].want(0);
+        self.driver.apply(&mut out);
+    }
+}
+
+#[test]
+fn items_leave_in_order_and_leave_no_rows() {
+    let mut rig = Rig::new((0..100).map(job));
+    let taker = rig.join(4);
+    assert_eq!(rig.work(taker), Vec::from_iter(0..100));
+    assert_eq!(rig.driver.take(&DONE).len(), 100);
+    rig.wait(2 * SECOND);
+    assert_eq!(rig.driver.rows(), 0);
+}
+
+#[test]
+fn a_backlog_does_not_hold_up_another_sender() {
+    let mut rig = Rig::new((0..100).map(job));
+    rig.add(Job { sender: "other".into(), ..job(500) });
+    let taker = rig.join(2);
+    assert_eq!(rig.take(taker).1, [0, 500]);
+}
+
+#[test]
+fn no_more_than_the_limit_is_leased_unless_one_item_costs_more() {
+    let mut rig =
+        Rig::new([3, 3, 3, 20, 1].into_iter().zip(0..).map(|(cost, n)| Job { cost, ..job(n) }));
+    let taker = rig.join(100);
+    for expected in [&[0, 1][..], &[2], &[3], &[4]] {
+        let (tickets, numbers) = rig.take(taker);
+        assert_eq!(numbers, expected);
+        rig.settle(taker, tickets, true);
+    }
+}
+
+#[test]
+fn a_restart_repeats_only_what_was_not_settled() {
+    let mut rig = Rig::new((0..6).map(job));
+    let taker = rig.join(4);
+    let (mut tickets, _) = rig.take(taker);
+    let settled = tickets.drain(1..3).collect();
+    rig.settle(taker, settled, true);
+    rig.driver.restart(SECOND);
+    rig.wait(SECOND);
+    rig.settle(taker, tickets, true);
+    assert_eq!(rig.work(taker), [0, 3, 4, 5]);
+    assert_eq!(rig.driver.take(&DONE), [1, 2, 0, 3, 4, 5]);
+}
+
+#[test]
+fn a_retry_waits_its_time_and_then_passes_the_backlog() {
+    let mut rig = Rig::new((0..100).map(job));
+    let taker = rig.join(1);
+    let (tickets, _) = rig.take(taker);
+    rig.settle(taker, tickets, false);
+    let (tickets, numbers) = rig.take(taker);
+    assert!(!numbers.contains(&0));
+    rig.wait(2 * SECOND);
+    rig.settle(taker, tickets, true);
+    assert!(rig.work(taker)[..4].contains(&0));
+}
+
+#[test]
+fn items_expire_on_time_wherever_they_wait() {
+    let expiring = |number, after| Job { expires_at: (Driver::START + after).0, ..job(number) };
+    let scheduled = Job { not_before: Some((Driver::START + HOUR).0), ..expiring(3, 30 * SECOND) };
+    let mut rig = Rig::new([expiring(0, 10 * SECOND), job(1), expiring(2, 20 * SECOND), scheduled]);
+    for number in [0, 2, 3] {
+        rig.wait(9 * SECOND);
+        assert_eq!(rig.driver.take(&EVICTED), []);
+        rig.wait(SECOND);
+        assert_eq!(rig.driver.take(&EVICTED), [number]);
+    }
+    let taker = rig.join(4);
+    assert_eq!(rig.work(taker), [1]);
+}
+
+#[test]
+fn an_item_that_expires_while_leased_is_not_started_and_ends_once() {
+    let expiring = |number| Job { expires_at: (Driver::START + SECOND).0, ..job(number) };
+    let mut rig = Rig::new([job(0), expiring(1), expiring(2)]);
+    let taker = rig.join(4);
+    let now = rig.driver.now();
+    let tickets = (0..2).map(|_| rig.takers[taker].take(now).unwrap().0).collect();
+    rig.wait(3 * SECOND);
+    assert_eq!(rig.take(taker).1, []);
+    rig.settle(taker, tickets, true);
+    assert_eq!((rig.driver.take(&DONE), rig.driver.take(&EVICTED)), (vec![0, 1], vec![2]));
+}
+
+#[test]
+fn a_large_backlog_of_an_owner_that_is_gone_is_evicted_whole() {
+    let mut rig = Rig::new((0..5000).map(|number| Job { owner: "gone".into(), ..job(number) }));
+    rig.wait(2 * SECOND);
+    assert_eq!(rig.driver.take(&EVICTED), Vec::from_iter(0..5000));
+    assert_eq!(rig.driver.rows(), 0);
+}
+
+#[test]
+fn what_a_taker_held_goes_to_another_when_it_leaves_or_falls_silent() {
+    let mut rig = Rig::new((0..4).map(job));
+    let (leaving, silent, staying) = (rig.join(2), rig.join(2), rig.join(2));
+    rig.cut_off.push(silent);
+    rig.leave(leaving);
+    assert_eq!(rig.work(staying), [0, 1]);
+    rig.wait(14 * SECOND);
+    assert_eq!(rig.work(staying), [2, 3]);
+
+    rig.cut_off.clear();
+    rig.wait(SECOND);
+    assert_eq!(rig.work(silent), []);
+}
+
+#[test]
+fn a_grant_that_was_lost_is_made_again() {
+    let mut rig = Rig::new([]);
+    let taker = rig.join(2);
+    rig.add(job(0));
+    assert_eq!(rig.driver.take_notes(Address { node: 1, port: 0 }).len(), 1);
+    rig.wait(Jobs::LEASE_TIMEOUT + 2 * SECOND);
+    assert_eq!(rig.work(taker), [0]);
+}
+
+#[test]
+fn tenure_ends_before_the_outbox_forgets_a_taker() {
+    let mut rig = Rig::new([job(0)]);
+    let (taker, other) = (rig.join(2), rig.join(2));
+    rig.wait(30 * SECOND);
+    assert!(rig.takers[taker].tenure().unwrap() > rig.now());
+    rig.cut_off.push(taker);
+    rig.wait(6 * SECOND);
+    assert!(rig.takers[taker].tenure().unwrap() <= rig.now());
+    assert_eq!(rig.work(other), []);
+}
+
+#[test]
+fn a_drain_waits_for_what_was_started_and_starts_no_more() {
+    let mut rig = Rig::new((0..4).map(job));
+    let taker = rig.join(2);
+    let (ticket, _) = rig.takers[taker].take(Driver::START).unwrap();
+    rig.driver.drain();
+    assert_eq!(rig.take(taker).1, []);
+    assert!(rig.takers[taker].is_recalled() && !rig.driver.is_drained());
+    rig.settle(taker, vec![ticket], true);
+    rig.leave(taker);
+    rig.wait(SECOND);
+    assert!(rig.driver.is_drained());
+
+    rig.driver.restart(SECOND);
+    let taker = rig.join(2);
+    assert_eq!(rig.work(taker), [1, 2, 3]);
+}
+
+#[test]
+fn every_item_ends_once_whatever_happens() {
+    for seed in 0..30 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut rig = Rig::new([]);
+        let mut held: Vec<(usize, Ticket)> = Vec::new();
+        for _ in 0..3 {
+            rig.join(3);
+        }
+        for number in 0..150 {
+            let life = Duration::from_secs(if random.bool() { random.u64(1..30) } else { 3000 });
+            let (sender, expires_at) = (random.u8(..3).to_string(), (rig.driver.now() + life).0);
+            rig.add(Job { sender, expires_at, cost: random.u32(1..4), ..job(number) });
+            let taker = random.usize(..3);
+            match random.u8(..20) {
+                0 => rig.driver.restart(SECOND),
+                1 => rig.cut_off = vec![taker],
+                2 => rig.leave(taker),
+                3..6 => rig.wait(random.u32(1..6) * SECOND),
+                6..10 => held.extend(rig.take(taker).0.into_iter().map(|ticket| (taker, ticket))),
+                _ if held.is_empty() => rig.takers[taker].want(3),
+                _ => {
+                    let (taker, ticket) = held.swap_remove(random.usize(..held.len()));
+                    rig.settle(taker, vec![ticket], random.bool());
+                }
+            }
+        }
+        rig.cut_off.clear();
+        (0..3).for_each(|taker| rig.leave(taker));
+        let taker = rig.join(3);
+        for _ in 0..15 {
+            rig.wait(SECOND);
+            rig.work(taker);
+        }
+        let mut ended = [rig.driver.take(&DONE), rig.driver.take(&EVICTED)].concat();
+        ended.sort_unstable();
+        assert_eq!(ended, Vec::from_iter(0..150), "seed {seed}");
+        assert_eq!(rig.driver.rows(), 0, "seed {seed}");
+    }
+}
