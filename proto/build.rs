@@ -6,6 +6,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     prost_build::Config::new()
         .bytes(["."])
+        .boxed(".smsluice.state.HeldPart.part")
         .type_attribute(".smsluice.records.Id", "#[derive(PartialOrd, Ord)]")
         .compile_fds(protox::compile(FILES, ["."])?)?;
     Ok(())

@@ -1,0 +1,175 @@
+//! Makes a message of parts, announces it and routes it.
+
+use std::time::Duration;
+
+use catalogue::{Catalogue, Current};
+use proto::events::{Cause, Direction, Event, Kind, State};
+use proto::records::{
+    Attempt, Content, Delivery, Ending, Handle, Message, Outbound, Part, Tries, result,
+};
+use proto::state::Original;
+use proto::topics::publish;
+use stream::{Context, Result, Timestamp};
+
+use crate::counters::Counters;
+
+/// For a message whose customer is not in the catalogue.
+const DEFAULT_VALIDITY: Duration = Duration::from_secs(48 * 3600);
+/// A part of this many bytes fits one SMS in any alphabet, so it needs no reference.
+const NEVER_SPLIT: usize = 70;
+
+/// A message's parts, put together but not yet routed.
+pub struct Draft {
+    message: Message,
+    total: u32,
+    scheduled_at: Option<u64>,
+    valid_until: Option<u64>,
+}
+
+impl Draft {
+    /// From the lowest part, which gives the message its id and header.
+    pub fn new(part: Part) -> Self {
+        let mut message = Message {
+            id: part.handle.id,
+            direction: part.direction,
+            accepted_at: part.received_at,
+            header: part.header,
+            contents: vec![part.content],
+            ..Message::default()
+        };
+        if is_mo(&message) {
+            message.supplier = part.account;
+        } else {
+            message.customer = part.account;
+            message.handles = vec![part.handle];
+        }
+        let Part { total, scheduled_at, valid_until, .. } = part;
+        Self { message, total, scheduled_at, valid_until }
+    }
+
+    pub fn push(&mut self, part: Part) {
+        self.message.accepted_at = self.message.accepted_at.min(part.received_at);
+        self.message.contents.push(part.content);
+        self.scheduled_at = self.scheduled_at.max(part.scheduled_at);
+        self.valid_until = self.valid_until.or(part.valid_until);
+        self.add_handles([part.handle]);
+    }
+
+    /// Nobody was told the ids of an MO, so it keeps none.
+    pub fn add_handles(&mut self, handles: impl IntoIterator<Item = Handle>) {
+        if !is_mo(&self.message) {
+            self.message.handles.extend(handles);
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.message.contents.len() == self.total as usize
+    }
+
+    /// Fills in the other peer, and says whether there is one.
+    fn route(&mut self, catalogue: &Catalogue) -> bool {
+        let is_whole = self.is_whole();
+        let message = &mut self.message;
+        let destination = &message.header.destination.text;
+        let (peer, name) = if is_mo(message) {
+            (catalogue.owner_of(destination).map(|owner| &owner.name), &mut message.customer)
+        } else {
+            let route = catalogue.route(destination).filter(|_| is_whole);
+            (route.and_then(|route| route.suppliers.first()), &mut message.supplier)
+        };
+        peer.map(|peer| name.clone_from(peer)).is_some()
+    }
+
+    /// The customer's cap counts from the schedule, or a distant one could never be kept.
+    fn set_validity(&mut self, catalogue: &Catalogue) {
+        let message = &mut self.message;
+        let customer = catalogue.customer(&message.customer);
+        let start = Timestamp(message.accepted_at.max(self.scheduled_at.unwrap_or(0)));
+        let cap = start + customer.map_or(DEFAULT_VALIDITY, |customer| customer.validity);
+        message.expires_at = cap.0.min(self.valid_until.unwrap_or(u64::MAX));
+        message.has_validity = self.valid_until.is_some();
+    }
+}
+
+pub struct Dispatch {
+    catalogue: Current,
+    include_text: bool,
+    counters: Counters,
+}
+
+impl Dispatch {
+    pub fn new(catalogue: Current, include_text: bool) -> Self {
+        Self { catalogue, include_text, counters: Counters::new() }
+    }
+
+    pub fn open(&mut self, cx: &Context) -> Result<()> {
+        self.counters.open(cx)
+    }
+
+    /// Sends a message on, and says where it went.
+    pub fn message(&mut self, mut draft: Draft, cx: &mut Context) -> Result<Original> {
+        let catalogue = self.catalogue.load();
+        let (is_whole, is_routed) = (draft.is_whole(), draft.route(&catalogue));
+        draft.set_validity(&catalogue);
+        let Draft { mut message, total, scheduled_at, .. } = draft;
+        if total > 1 || message.contents.iter().any(may_be_split) {
+            message.reference = self.counters.next(&message.header.destination.text, cx)?.into();
+        }
+        self.announce(&mut message, cx);
+
+        let message = if is_mo(&message) {
+            message.incomplete_of = (!is_whole).then_some(total);
+            let delivery = Delivery { message, ..Delivery::default() };
+            delivery.emit(cx);
+            delivery.message
+        } else if is_routed {
+            let tries = Tries { not_before: scheduled_at, ..Tries::default() };
+            let outbound = Outbound { message, tries };
+            outbound.emit(cx);
+            outbound.message
+        } else {
+            message.contents.clear();
+            fail(message.clone(), if is_whole { Cause::NoRoute } else { Cause::Incomplete }, cx);
+            message
+        };
+        Ok(Original { id: message.id, supplier: message.supplier, expires_at: message.expires_at })
+    }
+
+    /// Sends the ids of a late repeat after their message. The repeat of an MO is just dropped.
+    pub fn aliases(original: Original, repeat: Draft, cx: &mut Context) {
+        if !is_mo(&repeat.message) {
+            let Original { id, supplier, expires_at } = original;
+            let contents = Vec::new();
+            let aliases = Message { id, supplier, expires_at, contents, ..repeat.message };
+            result::Kind::Aliases(aliases).emit(cx);
+        }
+    }
+
+    fn announce(&self, message: &mut Message, cx: &mut Context) {
+        let event = Event {
+            parts: message.contents.len() as u32,
+            part_ids: message.handles.iter().map(|handle| handle.id.into()).collect(),
+            text: self.include_text.then(|| text(message)).flatten().unwrap_or_default(),
+            ..message.event(Kind::Accepted, State::Pending, cx.now())
+        };
+        publish(cx, &event);
+    }
+}
+
+fn fail(message: Message, cause: Cause, cx: &mut Context) {
+    let failure = Some(Ending::new(State::Rejected, cause, cx.now()));
+    result::Kind::Attempt(Attempt { message, taken: Vec::new(), closed: true, failure }).emit(cx);
+}
+
+fn is_mo(message: &Message) -> bool {
+    message.direction() == Direction::Mo
+}
+
+fn may_be_split(content: &Content) -> bool {
+    content.elements.len() + content.body.len() > NEVER_SPLIT
+}
+
+fn text(message: &Message) -> Option<String> {
+    let segments: Vec<_> = message.contents.iter().map(Content::segment).collect();
+    sms::text::decode_message(sms::Alphabet::of(message.header.data_coding as u8), &segments)
+}
