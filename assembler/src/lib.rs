@@ -17,6 +17,8 @@ mod group;
 mod held;
 mod reference;
 mod stage;
+#[cfg(test)]
+mod tests;
 mod timers;
 
 pub use stage::Assembler;

@@ -14,6 +14,8 @@
 mod join;
 mod matching;
 mod stage;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod tracked;
 
