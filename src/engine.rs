@@ -1,11 +1,31 @@
-//! The engine that the configuration selects.
+//! The stages on their topics, on the engine that the configuration selects.
 
 use std::ops::ControlFlow;
 
-use catalogue::Config;
+use assembler::Assembler;
+use catalogue::{Config, Current};
 use prost::bytes::Bytes;
-use proto::topics::EVENTS;
-use stream::{Error, Result, Span, embedded};
+use proto::topics::{DELIVERIES, EVENTS, OUTBOUND, PARTS, RESULTS};
+use receipts::Receipts;
+use stream::{Engine, Error, Result, Span, Topology, embedded};
+
+pub fn start(config: &Config, catalogue: &Current) -> Result<Engine> {
+    let (node, events, topology) = (&config.node, &config.events, topology(config, catalogue));
+    match &config.kafka {
+        None => {
+            let retention =
+                embedded::Retention { max_age: events.retention, max_bytes: events.max_size };
+            let settings = embedded::Settings {
+                data_dir: node.data_dir.clone(),
+                min_free_bytes: node.min_free_disk,
+                drain_timeout: node.drain_timeout,
+                retention,
+            };
+            embedded::start(settings, topology)
+        }
+        Some(_) => Err(no_kafka()),
+    }
+}
 
 pub fn follow_events(
     config: &Config,
@@ -14,6 +34,27 @@ pub fn follow_events(
 ) -> Result<()> {
     match &config.kafka {
         None => embedded::follow(&config.node.data_dir, &EVENTS, span, each),
-        Some(_) => Err(Error::Fatal("this build has no Kafka engine; remove [kafka]".into())),
+        Some(_) => Err(no_kafka()),
     }
+}
+
+fn topology(config: &Config, catalogue: &Current) -> Topology {
+    let include_text = config.events.include_text;
+    let suppliers = config.catalogue.suppliers().map(|supplier| supplier.name.clone()).collect();
+    Topology::default()
+        .stage(&PARTS, with(catalogue, move |catalogue| Assembler::new(catalogue, include_text)))
+        .stage_per_key(&OUTBOUND, suppliers, with(catalogue, smpp_connector::stage))
+        .stage(&RESULTS, with(catalogue, Receipts::new))
+        .stage(&DELIVERIES, with(catalogue, gateway::mailbox))
+        .public(&EVENTS)
+}
+
+/// An engine builds a stage anew for each of its tasks.
+fn with<S, B: Fn(Current) -> S>(catalogue: &Current, build: B) -> impl Fn() -> S + use<S, B> {
+    let catalogue = catalogue.clone();
+    move || build(catalogue.clone())
+}
+
+fn no_kafka() -> Error {
+    Error::Fatal("this build has no Kafka engine; remove [kafka]".into())
 }

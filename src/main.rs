@@ -1,13 +1,17 @@
 //! The `smsluice` command: the command line, and the wiring of the other crates.
 
+mod admin;
 mod bench;
 mod check;
 mod config_file;
+mod demo;
 mod engine;
 mod events;
 mod init;
 mod output;
+mod run;
 mod send;
+mod service;
 mod signals;
 mod simulate;
 
@@ -25,12 +29,16 @@ use crate::config_file::ConfigFile;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, after_help = "New here? Try `smsluice demo`.")]
 enum Command {
+    /// Show a message's path through a gateway that needs no set-up, and keep it up to bind to
+    Demo(demo::Options),
     /// Write a starter configuration file with fresh secrets
     Init(ConfigFile),
     /// Check a configuration file
     Check(ConfigFile),
+    /// Run the gateway until SIGTERM or SIGINT
+    Run(run::Options),
     /// Send one text as a customer, and wait for its receipts
     #[command(after_help = send::AFTER_HELP)]
     Send(send::Options),
@@ -57,10 +65,15 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
-    output::start_log(LevelFilter::WARN);
+    output::start_log(match &command {
+        Command::Run(options) => options.log_level,
+        _ => LevelFilter::WARN,
+    });
     match command {
+        Command::Demo(options) => block_on(demo::run(options)),
         Command::Init(file) => init::run(&file),
         Command::Check(file) => check::run(&file),
+        Command::Run(options) => block_on(run::run(options)),
         Command::Send(options) => block_on(send::run(options, flags)),
         Command::Events(options) => events::run(&options),
         Command::Simulate(options) => block_on(simulate::run(options)),

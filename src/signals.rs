@@ -2,6 +2,7 @@
 
 use std::io;
 
+use anyhow::{Result, bail};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// SIGTERM and SIGINT, which no longer end the process once this has been made.
@@ -22,6 +23,14 @@ impl Signals {
         tokio::select! {
             _ = self.terminate.recv() => {}
             _ = self.interrupt.recv() => {}
+        }
+    }
+
+    /// Waits for a clean stop, unless another signal comes first.
+    pub async fn unless_repeated(&mut self, stop: impl Future<Output = Result<()>>) -> Result<()> {
+        tokio::select! {
+            stopped = stop => stopped,
+            () = self.next() => bail!("stopped at once by a second signal"),
         }
     }
 }

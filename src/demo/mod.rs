@@ -1,0 +1,121 @@
+//! `smsluice demo`
+
+mod story;
+mod tour;
+
+use std::io::{self, Write};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use catalogue::Config;
+use proto::events::Event;
+use simulator::{Supplier, SupplierOptions};
+use stream::Span;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use crate::events;
+use crate::send::reachable;
+use crate::service::{self, Listeners};
+use crate::signals::Signals;
+
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+const USUAL_PORT: SocketAddr = SocketAddr::new(LOOPBACK, 2775);
+const FREE_PORT: SocketAddr = SocketAddr::new(LOOPBACK, 0);
+const CUSTOMER: &str = "acme";
+const PASSWORD: &str = "s3cret";
+const TOUR_TIMEOUT: Duration = Duration::from_secs(30);
+const EVENTS_WAITING: usize = 256;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Where customers bind [default: 127.0.0.1:2775, or a free port if that is taken]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<SocketAddr>,
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let mut signals = Signals::catch()?;
+    let listeners = Listeners { smpp: listen(options.listen)?, admin: service::listen(FREE_PORT)? };
+    let gateway = reachable(listeners.smpp.local_addr()?);
+    let folder = tempfile::Builder::new().prefix("smsluice-demo-").tempdir();
+    let folder = folder.map_err(|error| anyhow!("cannot make a temporary folder: {error}"))?;
+    let supplier = Supplier::start(SupplierOptions::any_port()).await?;
+    let config = configuration(folder.path(), supplier.local_addr())?;
+
+    let mut reader = JoinSet::new();
+    let show = async {
+        let (sender, events) = mpsc::channel(EVENTS_WAITING);
+        let config = config.clone();
+        reader.spawn_blocking(move || forward_events(&config, &sender));
+        tokio::select! {
+            Some(read) = reader.join_next() => read?,
+            shown = show(gateway, &supplier, events) => shown,
+        }
+    };
+    service::run(&config, listeners, &mut signals, show).await?;
+    // Or it would see its files vanish, and say so.
+    reader.shutdown().await;
+    folder.close().map_err(|error| anyhow!("cannot remove the temporary folder: {error}"))
+}
+
+fn listen(address: Option<SocketAddr>) -> Result<TcpListener> {
+    let listener = match address {
+        Some(address) => service::listen(address),
+        None => service::listen(USUAL_PORT).or_else(|_| service::listen(FREE_PORT)),
+    };
+    let address = address.unwrap_or(FREE_PORT);
+    listener.map_err(|error| anyhow!("cannot listen on {address}: {error}; try another --listen"))
+}
+
+fn configuration(folder: &Path, supplier: SocketAddr) -> Result<Config> {
+    let text = format!(
+        r#"
+        node = {{ drain_timeout = "2s", min_free_disk = "16MiB" }}
+        events = {{ include_text = true, max_size = "16MiB" }}
+        customers.{CUSTOMER} = {{ password = "{PASSWORD}", numbers = ["*"] }}
+        suppliers.carrier = {{ address = "{supplier}", system_id = "sluice", password = "pw" }}
+        routes = [{{ suppliers = ["carrier"] }}]
+        "#
+    );
+    Ok(Config::parse(&text, folder.join("smsluice.toml"))?)
+}
+
+fn forward_events(config: &Config, sender: &mpsc::Sender<Event>) -> Result<()> {
+    events::read(config, Span { from_start: true, follow: true }, |event| {
+        ensure!(!sender.is_closed(), "the demo is over");
+        if let Some(event) = event {
+            sender.blocking_send(event)?;
+        }
+        Ok(())
+    })
+}
+
+async fn show(
+    gateway: SocketAddr,
+    supplier: &Supplier,
+    mut events: mpsc::Receiver<Event>,
+) -> Result<()> {
+    let mut out = io::stdout();
+    writeln!(out, "SMSluice demo: the real gateway, between a simulated customer and supplier.")?;
+    let tour = tokio::time::timeout(TOUR_TIMEOUT, tour::run(gateway, supplier, &mut events));
+    tour.await.map_err(|_| anyhow!("the demo's messages did not get through in time"))??;
+
+    // Under `cargo run`, the program is not on the PATH.
+    let program = std::env::args_os().next().unwrap_or_else(|| "smsluice".into());
+    let program = program.display();
+    writeln!(
+        out,
+        "\nYour turn. Bind any SMPP client to {gateway} as {CUSTOMER}, password {PASSWORD}, or try:\
+         \n  {program} send --gateway {gateway} --password {PASSWORD} \"Hello\"\
+         \nWhat you send shows up here, and reaches no real handset. Ctrl-C ends the demo."
+    )?;
+    while let Some(event) = events.recv().await {
+        story::tell(&event)?;
+    }
+    // The reader has failed, and is about to say why.
+    std::future::pending().await
+}

@@ -1,0 +1,77 @@
+//! `smsluice run`
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+
+use anyhow::{Result, anyhow};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
+
+use crate::config_file::ConfigFile;
+use crate::service::{self, Listeners};
+use crate::signals::Signals;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    file: ConfigFile,
+
+    /// How much to log, on stderr
+    #[arg(long, value_name = "LEVEL", env = "SMSLUICE_LOG", default_value = "info")]
+    #[arg(ignore_case = true, value_parser = levels())]
+    pub log_level: LevelFilter,
+}
+
+fn levels() -> impl TypedValueParser<Value = LevelFilter> {
+    let names = PossibleValuesParser::new(["error", "warn", "info", "debug", "trace"]);
+    names.try_map(|name| name.parse::<LevelFilter>())
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let mut signals = Signals::catch()?;
+    // Caught, a file-size limit is a write error like a full disk, and no longer a kill.
+    let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+    let config = options.file.load()?;
+    for warning in &config.warnings {
+        tracing::warn!("{warning}");
+    }
+    raise_open_file_limit();
+
+    let listeners = Listeners {
+        smpp: listen("smpp", config.smpp.listen)?,
+        admin: listen("admin", config.admin.listen)?,
+    };
+    let (smpp, admin) = (listeners.smpp.local_addr()?, listeners.admin.local_addr()?);
+    let announce = async {
+        match writeln!(io::stdout(), "SMSluice is running: SMPP on {smpp}, admin on {admin}") {
+            // Such as a log file on a full disk, which is no reason to turn customers away.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                tracing::warn!("cannot write to stdout: {error}");
+                Ok(())
+            }
+            written => Ok(written?),
+        }
+    };
+    service::run(&config, listeners, &mut signals, announce).await
+}
+
+fn listen(table: &str, address: SocketAddr) -> Result<TcpListener> {
+    service::listen(address).map_err(|error| {
+        let mend = match error.kind() {
+            io::ErrorKind::AddrInUse => "stop the program that has that port, or change",
+            _ => "change",
+        };
+        anyhow!("cannot listen on {address}: {error}; {mend} {table}.listen")
+    })
+}
+
+/// The usual soft limit of 1024 is far below the default of `smpp.max_connections`.
+fn raise_open_file_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+}
