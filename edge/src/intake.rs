@@ -1,5 +1,7 @@
 //! From a peer's PDU to a part.
 
+use std::time::Duration;
+
 use proto::events::Direction;
 use proto::records::{self, Content, Handle, Header, Id, Part};
 use smpp::{Sm, Status, Tlv};
@@ -9,6 +11,7 @@ use stream::Timestamp;
 /// Several times what fits on the air. It bounds what one open group can hold.
 const MAX_CONCATENATED_BYTES: usize = 1024;
 const MAX_TLV_BYTES: usize = 1024;
+const LONGEST_SCHEDULE: Duration = Duration::from_secs(366 * 24 * 3600);
 const SAR: [u16; 3] = [Tlv::SAR_MSG_REF_NUM, Tlv::SAR_TOTAL_SEGMENTS, Tlv::SAR_SEGMENT_SEQNUM];
 
 /// The bind that a PDU came on.
@@ -83,10 +86,11 @@ fn check_submit(sm: &Sm, now: Timestamp) -> Result<(Option<u64>, Option<u64>), S
         return Err(Status::TLV_NOT_ALLOWED);
     }
     let time = |field, status| smpp::time::parse(field, now.0).map_err(|_| status);
-    Ok((
-        time(&sm.schedule_delivery_time, Status::INVALID_SCHEDULE)?,
-        time(&sm.validity_period, Status::INVALID_EXPIRY)?,
-    ))
+    let scheduled_at = time(&sm.schedule_delivery_time, Status::INVALID_SCHEDULE)?;
+    if scheduled_at > Some((now + LONGEST_SCHEDULE).0) {
+        return Err(Status::INVALID_SCHEDULE);
+    }
+    Ok((scheduled_at, time(&sm.validity_period, Status::INVALID_EXPIRY)?))
 }
 
 fn read_user_data(sm: &Sm) -> Result<(Option<Concat>, Segment), Status> {

@@ -90,6 +90,10 @@ fn a_bad_submit_is_refused_with_its_cause() {
         (Sm { destination: Address::default(), ..hello() }, Status::INVALID_DESTINATION),
         (Sm { validity_period: "2703011200".into(), ..hello() }, Status::INVALID_EXPIRY),
         (Sm { schedule_delivery_time: "soon".into(), ..hello() }, Status::INVALID_SCHEDULE),
+        (
+            Sm { schedule_delivery_time: "020000000000000R".into(), ..hello() },
+            Status::INVALID_SCHEDULE,
+        ),
         (sm(0x40, b"\x50hello", &[]), Status::INVALID_ESM_CLASS),
         (sm(0, b"hello", &[(Tlv::MESSAGE_PAYLOAD, b"other")]), Status::TLV_NOT_ALLOWED),
         (sm(0, b"", &[(Tlv::MESSAGE_PAYLOAD, &[b'a'; 40_000])]), Status::INVALID_MESSAGE_LENGTH),
