@@ -10,6 +10,7 @@ use crate::{Error, FORMAT, Result};
 pub(crate) const EMBEDDED: &str = "embedded";
 
 pub(crate) struct DataDir {
+    #[cfg_attr(test, allow(dead_code))] // Only the Kafka engine uses it.
     pub path: PathBuf,
     /// Stays the same across restarts.
     pub node: u64,

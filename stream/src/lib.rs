@@ -13,6 +13,8 @@ mod driver;
 pub mod embedded;
 mod engine;
 mod error;
+#[cfg(not(test))] // Its tests are a target of their own.
+pub mod kafka;
 
 pub mod outbox;
 mod port;

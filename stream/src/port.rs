@@ -92,6 +92,7 @@ pub(crate) enum Work {
     Store(Vec<Storing>, Reply),
     Tell(TaskId, Bytes),
     Post(Address, Bytes),
+    #[cfg_attr(test, allow(dead_code))] // Only the Kafka engine uses it.
     Wake,
     Stop,
 }

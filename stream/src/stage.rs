@@ -98,6 +98,7 @@ pub(crate) struct Output {
 
 pub(crate) struct Published {
     pub topic: &'static str,
+    #[cfg_attr(test, allow(dead_code))] // Only the Kafka engine uses it.
     pub key: Key,
     pub value: Vec<u8>,
 }
@@ -113,6 +114,7 @@ pub struct Topology {
 pub(crate) struct StageSpec {
     pub topic: TopicSpec,
     /// The keys of a per-key topic. Keys that have stored state get a task too.
+    #[cfg_attr(test, allow(dead_code))] // Only the Kafka engine uses it.
     pub keys: Vec<String>,
     pub build: Arc<dyn Fn() -> Box<dyn AnyStage> + Send + Sync>,
 }

@@ -1,0 +1,288 @@
+//! The sockets' side: one idempotent producer for their records and notes, and this node's inbox.
+
+use std::sync::Arc;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use bytes::Buf;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
+use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::{ClientContext, Message, Offset};
+
+use super::client::{self, Log, Properties, SLICE};
+use super::packing::{self, Kind, Packed, Packer, Unpacked};
+use super::{Shared, admin, native, topics};
+use crate::engine::Inbox;
+use crate::error::During;
+use crate::port::{Edge as _, Reply, Storing, Work};
+use crate::topic::TaskId;
+use crate::{Address, Error, Result, Signal};
+
+/// Writes start at least this far apart, so that a busy edge makes few, large requests.
+const WRITE_INTERVAL: Duration = Duration::from_millis(4);
+const WRITE_BYTES: usize = 4 << 20;
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+const PROBE_INTERVAL_UNREADY: Duration = Duration::from_millis(50);
+
+const TUNING: Properties = &[("linger.ms", "0"), ("queue.buffering.max.kbytes", "65536")];
+const RULES: Properties =
+    &[("enable.idempotence", "true"), ("acks", "all"), ("message.timeout.ms", "5000")];
+
+pub(super) fn run(shared: &Arc<Shared>, inbox: &mut Inbox) -> Result<()> {
+    let reports = Reports {
+        shared: shared.clone(),
+        probing: AtomicBool::new(false),
+        inbox_start: OnceLock::new(),
+        failed: AtomicBool::new(false),
+    };
+    let producer = shared.cluster().client(TUNING, RULES, reports)?;
+    let mut edge = Edge { shared, producer, reader: None, probed_at: Instant::now() };
+    let served = edge.serve(inbox);
+    client::close(edge.reader.take());
+    served?;
+    if shared.is_ready() && native::flush(edge.producer.client(), SLICE) {
+        // This thread ends last, so every stage has made its last commit.
+        admin::trim(shared);
+    }
+    Ok(())
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Destination {
+    Task(TaskId),
+    Node(u64),
+}
+
+/// Who waits for a record. Unless told that it is stored, they are refused when this is dropped.
+#[derive(Default)]
+struct Waiting {
+    /// Each socket's tickets, under the number of the work that brought them.
+    tickets: Vec<(usize, Reply, Vec<u64>)>,
+    is_probe: bool,
+}
+
+impl Waiting {
+    fn add(&mut self, work: usize, reply: &Reply, ticket: u64) {
+        match self.tickets.last_mut() {
+            Some((last, _, tickets)) if *last == work => tickets.push(ticket),
+            _ => self.tickets.push((work, reply.clone(), vec![ticket])),
+        }
+    }
+
+    fn answer(&mut self, signal: fn(Vec<u64>) -> Signal) {
+        self.tickets.drain(..).for_each(|(_, reply, tickets)| reply.send(signal(tickets)));
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.answer(Signal::Refused);
+    }
+}
+
+struct Edge<'a> {
+    shared: &'a Shared,
+    producer: ThreadedProducer<Reports>,
+    reader: Option<BaseConsumer<Log>>,
+    probed_at: Instant,
+}
+
+impl Edge<'_> {
+    fn serve(&mut self, inbox: &mut Inbox) -> Result<()> {
+        while !inbox.stopping {
+            let probe_interval =
+                if self.shared.is_ready() { PROBE_INTERVAL } else { PROBE_INTERVAL_UNREADY };
+            if self.probed_at.elapsed() >= probe_interval {
+                self.probe();
+            }
+            self.read_inbox(inbox)?;
+            let first = inbox.next(probe_interval.saturating_sub(self.probed_at.elapsed()));
+            let started_at = Instant::now();
+            let records = self.pack(first, inbox);
+            if !records.is_empty() {
+                records.into_iter().for_each(|record| self.send(record));
+                std::thread::sleep(WRITE_INTERVAL.saturating_sub(started_at.elapsed()));
+            }
+            if let Some((_, why)) = self.producer.client().fatal_error() {
+                return Err(Error::Interrupted(format!("the producer failed: {why}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn pack(&self, mut work: Option<Work>, inbox: &mut Inbox) -> Vec<Packed<Destination, Waiting>> {
+        let mut packer = Packer::<_, Waiting>::new();
+        let (mut number, mut bytes) = (0, 0);
+        while let Some(next) = work {
+            match next {
+                Work::Store(stores, reply) => {
+                    for Storing { target, record, ticket } in stores {
+                        let Some(task) = self.shared.topics.task(&target) else {
+                            self.shared.topics.want(&target);
+                            reply.send(Signal::Refused(vec![ticket]));
+                            continue;
+                        };
+                        bytes += record.len();
+                        let waiting = packer.add(Destination::Task(task), Kind::Input, &record);
+                        waiting.add(number, &reply, ticket);
+                    }
+                }
+                Work::Tell(task, note) => {
+                    bytes += note.len();
+                    packer.add(Destination::Task(task), Kind::Note, &note);
+                }
+                Work::Post(to, note) => {
+                    bytes += note.len();
+                    let item = [&to.port.to_be_bytes()[..], &note].concat();
+                    packer.add(Destination::Node(to.node), Kind::Post, &item);
+                }
+                Work::Wake | Work::Stop => {}
+            }
+            number += 1;
+            work = if bytes < WRITE_BYTES { inbox.next(Duration::ZERO) } else { None };
+        }
+        packer.finish()
+    }
+
+    fn send(&self, Packed { to, value, tag }: Packed<Destination, Waiting>) {
+        // Notes would be stale by the time that a broker is back.
+        if !self.shared.is_ready() && !tag.is_probe {
+            return;
+        }
+        let cluster = self.shared.cluster();
+        let (topic, partition) = match to {
+            Destination::Task(task) => cluster.input(&task),
+            Destination::Node(node) => (cluster.name(&topics::inbox(node)), 0),
+        };
+        let record = BaseRecord::<(), _, _>::with_opaque_to(&topic, Box::new(tag));
+        if let Err((error, record)) =
+            self.producer.send(record.partition(partition).payload(&value))
+        {
+            self.producer.context().report(&topic, Err(&error), *record.delivery_opaque);
+        }
+    }
+
+    /// Learns whether records are being stored by writing an empty one to this node's inbox.
+    fn probe(&mut self) {
+        self.probed_at = Instant::now();
+        let probing = &self.producer.context().probing;
+        if self.shared.topics.are_made() && !probing.swap(true, Ordering::Relaxed) {
+            self.send(Packed {
+                to: Destination::Node(self.shared.switchboard.node),
+                value: packing::empty(Kind::Post),
+                tag: Waiting { tickets: Vec::new(), is_probe: true },
+            });
+        }
+    }
+
+    fn read_inbox(&mut self, inbox: &Inbox) -> Result<()> {
+        let Shared { switchboard, log, .. } = self.shared;
+        let Some(reader) = &self.reader else {
+            let start = self.producer.context().inbox_start.get();
+            self.reader = start.map(|start| self.open_inbox(*start, inbox)).transpose()?;
+            return Ok(());
+        };
+        while let Some(polled) = reader.poll(Duration::ZERO) {
+            // The client has logged the error, and tries again by itself.
+            let Ok(record) = polled else { continue };
+            let Unpacked::Items(Kind::Post, items) =
+                packing::unpack(record.payload().unwrap_or_default())
+            else {
+                log.complain(format_args!("skipped an unreadable record in {}", record.topic()));
+                continue;
+            };
+            for mut note in items {
+                if let Ok(port) = note.try_get_u64() {
+                    switchboard.deliver(Address { node: switchboard.node, port }, note);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn open_inbox(&self, start: i64, inbox: &Inbox) -> Result<BaseConsumer<Log>> {
+        let cluster = self.shared.cluster();
+        let group = cluster.name("inbox");
+        let rules = [("group.id", &*group), ("auto.offset.reset", "latest")];
+        let tuning = [("fetch.wait.max.ms", "1000")];
+        let mut reader = cluster.consumer(&tuning, &rules, self.shared.log.clone())?;
+        let edge = inbox.sender.clone();
+        reader.set_nonempty_callback(move || edge.send(Work::Wake));
+        let topic = cluster.name(&topics::inbox(self.shared.switchboard.node));
+        let start = client::position(&topic, 0, Offset::Offset(start))?;
+        reader.assign(&start).during("opening the inbox")?;
+        inbox.sender.send(Work::Wake);
+        Ok(reader)
+    }
+}
+
+struct Reports {
+    shared: Arc<Shared>,
+    probing: AtomicBool,
+    /// The offset of the first probe. Earlier notes were meant for an earlier run.
+    inbox_start: OnceLock<i64>,
+    /// A failure has been logged, so its end will be too.
+    failed: AtomicBool,
+}
+
+impl Reports {
+    fn report(&self, topic: &str, offset: Result<i64, &KafkaError>, mut waiting: Waiting) {
+        match offset {
+            Ok(offset) => {
+                if waiting.is_probe {
+                    self.inbox_start.get_or_init(|| offset);
+                }
+                self.shared.ready.store(true, Ordering::Relaxed);
+                if self.failed.swap(false, Ordering::Relaxed) {
+                    tracing::info!("Kafka stores records again: accepting messages");
+                }
+                waiting.answer(Signal::Stored);
+            }
+            Err(error) if waiting.is_probe => self.fail(error),
+            Err(error) => self.shared.log.complain(format_args!("writing to {topic}: {error}")),
+        }
+        if waiting.is_probe {
+            self.probing.store(false, Ordering::Relaxed);
+        }
+    }
+
+    fn fail(&self, error: &KafkaError) {
+        self.shared.ready.store(false, Ordering::Relaxed);
+        let Some(code) = error.rdkafka_error_code() else { return };
+        let closing =
+            matches!(code, RDKafkaErrorCode::PurgeQueue | RDKafkaErrorCode::PurgeInflight);
+        if !closing && !self.failed.swap(true, Ordering::Relaxed) {
+            tracing::warn!("Kafka does not store records: {code}; refusing messages until it does");
+        }
+    }
+}
+
+impl ClientContext for Reports {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
+        self.shared.log.log(level, facility, line);
+    }
+
+    fn stats_raw(&self, _: &[u8]) {}
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown) {
+            self.fail(&error);
+        }
+        self.shared.log.error(error, reason);
+    }
+}
+
+impl ProducerContext for Reports {
+    type DeliveryOpaque = Box<Waiting>;
+
+    fn delivery(&self, result: &DeliveryResult, waiting: Box<Waiting>) {
+        match result {
+            Ok(record) => self.report(record.topic(), Ok(record.offset()), *waiting),
+            Err((error, record)) => self.report(record.topic(), Err(error), *waiting),
+        }
+    }
+}

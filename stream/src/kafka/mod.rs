@@ -1,0 +1,151 @@
+//! The Kafka engine: any number of nodes, with a thread and a transactional producer for each stage.
+//!
+//! A task is one partition of its stage's input. Its state is logged to the same partition of a
+//! changelog, in the transaction that commits its input position and its output.
+
+mod admin;
+mod client;
+mod commit;
+mod edge;
+mod follow;
+mod group;
+mod native;
+mod packing;
+mod restore;
+mod shard;
+mod topics;
+mod transaction;
+mod worker;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use dashmap::DashMap;
+
+pub use follow::follow;
+
+use self::client::Log;
+use self::topics::Topics;
+use crate::data_dir::{DataDir, EMBEDDED};
+use crate::engine::work_queue;
+use crate::port::{Edge, Reply, Storing, Switchboard, Work, WorkSender};
+use crate::topic::{Target, TaskId};
+use crate::{Address, Engine, Error, Node, Reach, Result, Topology};
+
+/// How to reach the brokers. It has no `Debug`, since properties hold secrets.
+#[derive(Clone)]
+pub struct Cluster {
+    pub brokers: Vec<String>,
+    pub topic_prefix: String,
+    /// librdkafka settings, for every client.
+    pub properties: Vec<(String, String)>,
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub cluster: Cluster,
+    pub data_dir: PathBuf,
+    /// For new topics. `None` chooses from the number of brokers.
+    pub partitions: Option<u32>,
+    /// For new topics. `None` chooses from the number of brokers.
+    pub replication: Option<u32>,
+    pub drain_timeout: Duration,
+    pub public_retention: Duration,
+}
+
+/// Returns at once, whether or not a broker answers. [`Node::is_ready`] says when one has.
+pub fn start(settings: Settings, topology: Topology) -> Result<Engine> {
+    settings.cluster.check_properties()?;
+    let data_dir = DataDir::open(&settings.data_dir)?;
+    let embedded = data_dir.path.join(EMBEDDED);
+    if embedded.exists() {
+        return Err(Error::Fatal(format!(
+            "{} may hold messages of the embedded engine, which Kafka would never send; let them \
+             finish without [kafka] and remove that folder, or set another node.data_dir",
+            embedded.display()
+        )));
+    }
+
+    let (edge_queue, admin_queue) = (work_queue(), work_queue());
+    let switchboard = Switchboard::new(data_dir.node);
+    let shared = Arc::new(Shared {
+        settings,
+        topology,
+        switchboard: switchboard.clone(),
+        topics: Topics::default(),
+        open_tasks: DashMap::new(),
+        edge: edge_queue.0.clone(),
+        ready: AtomicBool::new(false),
+        log: Log::default(),
+    });
+    let mut engine = Engine::new(Node { switchboard, edge: shared.clone() }, data_dir);
+    let own = shared.clone();
+    engine.spawn("edge", edge_queue, move |inbox| {
+        let ended = edge::run(&own, inbox);
+        own.ready.store(false, Ordering::Relaxed);
+        ended
+    })?;
+    let own = shared.clone();
+    engine.spawn("topics", admin_queue, move |inbox| admin::run(&own, inbox))?;
+    for spec in shared.topology.stages.iter().cloned() {
+        let own = shared.clone();
+        engine
+            .spawn(spec.topic.name, work_queue(), move |inbox| worker::run(&own, &spec, inbox))?;
+    }
+    Ok(engine)
+}
+
+struct Shared {
+    settings: Settings,
+    topology: Topology,
+    switchboard: Arc<Switchboard>,
+    topics: Topics,
+    /// The tasks that are open on this node, each with its worker.
+    open_tasks: DashMap<TaskId, WorkSender>,
+    edge: WorkSender,
+    ready: AtomicBool,
+    log: Log,
+}
+
+impl Shared {
+    fn cluster(&self) -> &Cluster {
+        &self.settings.cluster
+    }
+}
+
+impl Edge for Shared {
+    fn store(&self, stores: Vec<Storing>, reply: &Reply) {
+        match self.is_ready() {
+            true => self.edge.send(Work::Store(stores, reply.clone())),
+            false => reply.refuse(&stores),
+        }
+    }
+
+    fn post(&self, to: Address, note: Bytes) {
+        match to.node == self.switchboard.node {
+            true => self.switchboard.deliver(to, note),
+            false => self.edge.send(Work::Post(to, note)),
+        }
+    }
+
+    fn tell(&self, target: &Target, reach: Reach, note: Bytes) {
+        let Some(task) = self.topics.task(target) else {
+            if reach == Reach::Cluster {
+                self.topics.want(target);
+            }
+            return;
+        };
+        match (self.open_tasks.get(&task), reach) {
+            (Some(worker), _) => worker.send(Work::Tell(task, note)),
+            (None, Reach::Cluster) => self.edge.send(Work::Tell(task, note)),
+            (None, Reach::ThisNode) => {}
+        }
+    }
+
+    fn is_ready(&self) -> bool {
+        self.ready.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,357 @@
+//! A stage's commit loop: take what has arrived, run it through the tasks, commit, post.
+//!
+//! One call of `run` is a *generation*. Whenever a commit is in doubt, it ends and drops all that
+//! it holds; the next one restores from what Kafka has.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rdkafka::Message;
+
+use super::Shared;
+use super::commit::{Commit, DeadLetter};
+use super::group::{Change, Group};
+use super::restore::Restore;
+use super::shard::{Label, Shard};
+use super::transaction::Transactor;
+use crate::engine::Inbox;
+use crate::port::{Edge, Work};
+use crate::stage::{Output, StageSpec};
+use crate::store::{Checkpointer, Disk};
+use crate::task::{Arrival, Fault};
+use crate::topic::TaskId;
+use crate::{Error, Result, Timestamp};
+
+/// A commit takes no more input, and no more notes, once it has this much of either.
+const BATCH_BYTES: usize = 1 << 20;
+/// Commits start at least this far apart, since each costs the broker much, however small.
+const COMMIT_INTERVAL: Duration = Duration::from_millis(40);
+/// The same after a commit that posted notes, since a socket's window waits on the next one.
+const COMMIT_INTERVAL_POSTING: Duration = Duration::from_millis(10);
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// How often to look again at rows that are due but held back, and at tasks that drain.
+const RECHECK: Duration = Duration::from_millis(50);
+/// Giving up on a commit repeats what links have sent, so it outlasts a broker's failover.
+const COMMIT_PATIENCE: Duration = Duration::from_secs(30);
+const COMMIT_PATIENCE_STOPPING: Duration = Duration::from_secs(5);
+/// The local state of a task that has moved away is kept up to this long, in case it returns.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
+
+pub(super) fn run(shared: &Arc<Shared>, spec: &StageSpec, inbox: &mut Inbox) -> Result<()> {
+    while !shared.is_ready() {
+        inbox.turn_away(RECHECK);
+        if inbox.stopping {
+            return Ok(());
+        }
+    }
+    let name = spec.topic.name;
+    let disk = Disk::open(&shared.settings.data_dir.join("kafka").join(name))?;
+    let mut held = VecDeque::new();
+    let transactor = Transactor::start(shared, name, &mut patience(shared, inbox, &mut held))?;
+    let group = Group::join(shared, spec.topic, inbox.sender.clone())?;
+    let mut worker = Worker {
+        shared,
+        spec,
+        inbox,
+        held,
+        restore: None,
+        waiting: BTreeSet::new(),
+        shards: Vec::new(),
+        leaving: None,
+        checkpointer: Checkpointer::new(disk),
+        transactor,
+        group,
+        output: Output::default(),
+        dead_letters: Vec::new(),
+        backlog: true,
+        next_commit: Instant::now(),
+        subscribed_at: Instant::now(),
+        swept_at: Instant::now(),
+    };
+    while !worker.inbox.stopping {
+        worker.step()?;
+    }
+    worker.stop()
+}
+
+/// Decides how long to wait for a slow broker, and meanwhile watches for the order to stop.
+fn patience(
+    shared: &Shared,
+    inbox: &mut Inbox,
+    held: &mut VecDeque<Work>,
+) -> impl FnMut() -> Result<()> {
+    let started_at = Instant::now();
+    move || {
+        held.extend(inbox.turn_away(Duration::ZERO));
+        let limit = match (inbox.stopping, shared.is_ready()) {
+            (false, _) => COMMIT_PATIENCE,
+            (true, true) => COMMIT_PATIENCE_STOPPING,
+            (true, false) => Duration::ZERO,
+        };
+        match started_at.elapsed() < limit {
+            true => Ok(()),
+            false => Err(Error::Interrupted("Kafka does not take transactions".into())),
+        }
+    }
+}
+
+struct Worker<'a> {
+    shared: &'a Arc<Shared>,
+    spec: &'a StageSpec,
+    inbox: &'a mut Inbox,
+    /// Notes that arrived while a commit waited for a broker.
+    held: VecDeque<Work>,
+    restore: Option<Restore>,
+    /// Tasks that are ours but not yet open.
+    waiting: BTreeSet<TaskId>,
+    /// In order of id.
+    shards: Vec<Shard<'a>>,
+    /// When the draining tasks go to their next owner, drained or not.
+    leaving: Option<Instant>,
+    checkpointer: Checkpointer,
+    transactor: Transactor<'a>,
+    group: Group<'a>,
+    output: Output,
+    dead_letters: Vec<DeadLetter>,
+    /// The last step left work behind.
+    backlog: bool,
+    next_commit: Instant,
+    subscribed_at: Instant,
+    swept_at: Instant,
+}
+
+impl Worker<'_> {
+    fn step(&mut self) -> Result<()> {
+        let first = self.next_work(self.sleep());
+        if !self.backlog {
+            std::thread::sleep(self.next_commit.saturating_duration_since(Instant::now()));
+        }
+        let (started_at, now) = (Instant::now(), Timestamp::now());
+        self.open_restored()?;
+        self.backlog = self.take_notes(first, now)? | self.take_input(now)?;
+        self.follow_group()?;
+        self.fire(now)?;
+        for shard in &mut self.shards {
+            shard.touched |= shard.task.next_flush() <= now;
+            shard.task.flush(now, &mut self.output)?;
+        }
+
+        let drained = self.shards.iter().all(|shard| !shard.draining || shard.task.is_drained());
+        let release = self.leaving.is_some_and(|deadline| drained || deadline <= started_at);
+        if release {
+            // librdkafka does not tell a member that it was put out while it drained.
+            self.shards.iter_mut().for_each(|shard| shard.committed = None);
+        }
+        self.commit(started_at)?;
+        if release {
+            self.release()?;
+        }
+        self.tend()
+    }
+
+    fn sleep(&self) -> Duration {
+        let now = Timestamp::now();
+        let sleeps = self.shards.iter().map(|Shard { task, lagging, .. }| {
+            let due =
+                task.next_due().since(now).max(if *lagging { RECHECK } else { Duration::ZERO });
+            due.min(task.next_flush().since(now))
+        });
+        let settled = self.leaving.is_none() && self.waiting.is_empty() && !self.inbox.stopping;
+        match self.backlog {
+            true => Duration::ZERO,
+            false => sleeps.fold(if settled { LONGEST_SLEEP } else { RECHECK }, Duration::min),
+        }
+    }
+
+    fn next_work(&mut self, wait: Duration) -> Option<Work> {
+        self.held.pop_front().or_else(|| self.inbox.next(wait))
+    }
+
+    fn find(&self, id: &TaskId) -> Result<usize, usize> {
+        self.shards.binary_search_by(|shard| shard.id.cmp(id))
+    }
+
+    /// Returns whether more may be waiting.
+    fn take_notes(&mut self, mut first: Option<Work>, now: Timestamp) -> Result<bool> {
+        let mut bytes = 0;
+        while bytes < BATCH_BYTES {
+            let (index, note) = match first.take().or_else(|| self.next_work(Duration::ZERO)) {
+                Some(Work::Tell(id, note)) => (self.find(&id).ok(), note),
+                Some(Work::Post(to, note)) => {
+                    (self.shards.iter().position(|shard| shard.task.address == to), note)
+                }
+                Some(Work::Store(..) | Work::Wake | Work::Stop) => continue,
+                None => return Ok(false),
+            };
+            bytes += note.len() + 1;
+            let Some(shard) = index.map(|index| &mut self.shards[index]) else { continue };
+            match shard.task.receive(Arrival::Note(note), now, &mut self.output) {
+                Ok(()) => {}
+                Err(Fault::Failed(error)) => return Err(error),
+                Err(Fault::Unreadable(error)) => {
+                    self.shared
+                        .log
+                        .complain(format_args!("dropped a note for {}: {error}", shard.id));
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Returns whether more may be waiting.
+    fn take_input(&mut self, now: Timestamp) -> Result<bool> {
+        let mut bytes = 0;
+        while bytes < BATCH_BYTES {
+            let Some(record) = self.group.poll()? else { return Ok(false) };
+            bytes += record.payload_len() + 1;
+            let id =
+                self.shared.cluster().task(self.spec.topic, record.topic(), record.partition());
+            if let Some(index) = id.and_then(|id| self.find(&id).ok()) {
+                self.shards[index].read(&record, now, &mut self.output, &mut self.dead_letters)?;
+            }
+        }
+        Ok(true)
+    }
+
+    fn follow_group(&mut self) -> Result<()> {
+        while let Some(change) = self.group.next_change()? {
+            match change {
+                Change::Assigned(tasks) => self.waiting.extend(tasks),
+                Change::Revoked(tasks) => {
+                    if tasks.iter().any(|task| self.waiting.contains(task)) {
+                        self.restore = None;
+                        self.waiting.retain(|task| !tasks.contains(task));
+                    }
+                    let revoked = self.shards.iter_mut().filter(|shard| tasks.contains(&shard.id));
+                    revoked.for_each(|shard| shard.drain(&mut self.output));
+                    self.leaving = Some(Instant::now() + self.shared.settings.drain_timeout);
+                }
+            }
+        }
+        self.restore.take_if(|restore| restore.is_over());
+        if self.restore.is_none() && !self.waiting.is_empty() && !self.inbox.stopping {
+            self.restore = Some(Restore::start(
+                self.shared.clone(),
+                self.checkpointer.disk().clone(),
+                self.shared.cluster().name(self.spec.topic.name),
+                self.waiting.iter().cloned().collect(),
+                self.inbox.sender.clone(),
+            )?);
+        }
+        Ok(())
+    }
+
+    fn open_restored(&mut self) -> Result<()> {
+        while let Some(restored) = self.restore.as_ref().map_or(Ok(None), Restore::next)? {
+            self.waiting.remove(&restored.id);
+            let index = self.find(&restored.id).err().ok_or_else(|| {
+                Error::Interrupted(format!("the group assigned {} twice", restored.id))
+            })?;
+            let worker = &self.inbox.sender;
+            let shard = Shard::open(self.shared, self.spec, restored, worker, &mut self.output)?;
+            self.group.fetch(&shard)?;
+            tracing::debug!("{} is open on this node", shard.id);
+            self.shards.insert(index, shard);
+        }
+        Ok(())
+    }
+
+    fn fire(&mut self, now: Timestamp) -> Result<()> {
+        if self.shards.iter().all(|shard| shard.task.next_due() > now) {
+            return Ok(());
+        }
+        let positions = self.group.positions()?;
+        for shard in self.shards.iter_mut().filter(|shard| shard.task.next_due() <= now) {
+            // Nothing is fetched while the group waits for a drain.
+            let paused = self.leaving.is_some() && !shard.draining;
+            shard.lagging = paused || self.group.lags(shard, &positions);
+            let until = if shard.lagging { shard.input_time } else { now };
+            shard.task.fire(until, now, &mut self.output)?;
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, started_at: Instant) -> Result<()> {
+        let mut commit = Commit::default();
+        for (index, shard) in self.shards.iter_mut().enumerate() {
+            shard.add_to(&mut commit, index)?;
+        }
+        commit.add_output(self.shared, &mut self.output, std::mem::take(&mut self.dead_letters))?;
+        // Posts need a commit even if nothing changed: they tell a socket that we own its task.
+        let posting = !self.output.posts.is_empty();
+        if commit.is_empty() && !posting {
+            return Ok(());
+        }
+
+        let mut patience = patience(self.shared, self.inbox, &mut self.held);
+        let patience = &mut || self.group.check().and_then(|()| patience());
+        let ends = self.transactor.commit(&commit, &self.group, patience)?;
+        for (to, note) in self.output.posts.drain(..) {
+            self.shared.post(to, note);
+        }
+        for (index, shard) in self.shards.iter_mut().enumerate() {
+            shard.label.offset = ends.get(index).copied().flatten().unwrap_or(shard.label.offset);
+            if shard.committed.replace(shard.position) != Some(shard.position) && shard.position > 0
+            {
+                self.shared.topics.spend(&shard.input, shard.position);
+            }
+        }
+        self.next_commit =
+            started_at + if posting { COMMIT_INTERVAL_POSTING } else { COMMIT_INTERVAL };
+        Ok(())
+    }
+
+    fn release(&mut self) -> Result<()> {
+        // A restore must not meet a checkpoint of the same task.
+        self.checkpointer.finish(self.shards.iter_mut().map(|shard| &mut shard.task.store))?;
+        let released: Vec<_> = self.shards.extract_if(.., |shard| shard.draining).collect();
+        self.leaving = None;
+        self.group.release(&released)
+    }
+
+    fn tend(&mut self) -> Result<()> {
+        if self.checkpointer.poll(self.shards.iter_mut().map(|shard| &mut shard.task.store))? {
+            self.checkpoint()?;
+        }
+        if self.subscribed_at.elapsed() >= LONGEST_SLEEP {
+            self.subscribed_at = Instant::now();
+            self.group.subscribe()?;
+        }
+        if self.swept_at.elapsed() >= SWEEP_INTERVAL && self.waiting.is_empty() {
+            self.swept_at = Instant::now();
+            let disk = self.checkpointer.disk();
+            for name in disk.names() {
+                if self.spec.topic.parse_task(&name).is_none_or(|id| self.find(&id).is_err()) {
+                    disk.discard(&name)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn checkpoint(&mut self) -> Result<()> {
+        let stores = self.shards.iter_mut().map(|shard| {
+            (&mut shard.task.store, Label { as_of: Timestamp::now(), ..shard.label }.encode())
+        });
+        self.checkpointer.start(stores, || Ok(()))
+    }
+
+    fn stop(mut self) -> Result<()> {
+        self.restore = None;
+        let deadline = Instant::now() + self.shared.settings.drain_timeout;
+        self.shards.iter_mut().for_each(|shard| shard.drain(&mut self.output));
+        loop {
+            self.step()?;
+            if self.shards.iter().all(|shard| shard.task.is_drained()) || Instant::now() > deadline
+            {
+                break;
+            }
+        }
+        self.checkpointer.finish(self.shards.iter_mut().map(|shard| &mut shard.task.store))?;
+        self.checkpoint()?;
+        self.shards.clear();
+        self.group.leave();
+        self.checkpointer.finish(std::iter::empty())
+    }
+}
