@@ -73,13 +73,14 @@ impl Worker<'_> {
         let sleep = tasks.min().map_or(longest_sleep, |at| at.since(Timestamp::now()));
         let mut work = self.next_work(sleep.min(longest_sleep));
 
-        let now = Timestamp::now();
         self.check_room()?;
         let mut bytes = 0;
         while let Some(next) = work {
-            bytes += self.handle(next, now)?;
+            // Read anew each time, so that no stage sees a record before the time it was made.
+            bytes += self.handle(next, Timestamp::now())?;
             work = if bytes < BATCH_BYTES { self.next_work(Duration::ZERO) } else { None };
         }
+        let now = Timestamp::now();
         for open in &mut self.tasks {
             open.task.fire(now, now, &mut self.output)?;
         }
