@@ -3,11 +3,11 @@
 use std::ops::ControlFlow;
 
 use assembler::Assembler;
-use catalogue::{Config, Current};
+use catalogue::{Config, Current, Kafka};
 use prost::bytes::Bytes;
 use proto::topics::{DELIVERIES, EVENTS, OUTBOUND, PARTS, RESULTS};
 use receipts::Receipts;
-use stream::{Engine, Error, Result, Span, Topology, embedded};
+use stream::{Engine, Result, Span, Topology, embedded, kafka};
 
 pub fn start(config: &Config, catalogue: &Current) -> Result<Engine> {
     let (node, events, topology) = (&config.node, &config.events, topology(config, catalogue));
@@ -23,7 +23,17 @@ pub fn start(config: &Config, catalogue: &Current) -> Result<Engine> {
             };
             embedded::start(settings, topology)
         }
-        Some(_) => Err(no_kafka()),
+        Some(table) => {
+            let settings = kafka::Settings {
+                cluster: cluster(table),
+                data_dir: node.data_dir.clone(),
+                partitions: table.partitions,
+                replication: table.replication,
+                drain_timeout: node.drain_timeout,
+                public_retention: events.retention,
+            };
+            kafka::start(settings, topology)
+        }
     }
 }
 
@@ -34,7 +44,7 @@ pub fn follow_events(
 ) -> Result<()> {
     match &config.kafka {
         None => embedded::follow(&config.node.data_dir, &EVENTS, span, each),
-        Some(_) => Err(no_kafka()),
+        Some(table) => kafka::follow(&cluster(table), &EVENTS, span, each),
     }
 }
 
@@ -55,6 +65,11 @@ fn with<S, B: Fn(Current) -> S>(catalogue: &Current, build: B) -> impl Fn() -> S
     move || build(catalogue.clone())
 }
 
-fn no_kafka() -> Error {
-    Error::Fatal("this build has no Kafka engine; remove [kafka]".into())
+fn cluster(table: &Kafka) -> kafka::Cluster {
+    let properties = table.properties.iter();
+    kafka::Cluster {
+        brokers: table.brokers.clone(),
+        topic_prefix: table.topic_prefix.clone(),
+        properties: properties.map(|(name, value)| (name.clone(), value.expose().into())).collect(),
+    }
 }

@@ -109,7 +109,8 @@ async fn show(
     let program = program.display();
     writeln!(
         out,
-        "\nYour turn. Bind any SMPP client to {gateway} as {CUSTOMER}, password {PASSWORD}, or try:\
+        "\nYour turn. Bind an SMPP client to {gateway} with system_id {CUSTOMER} and \
+         password {PASSWORD}, or try:\
          \n  {program} send --gateway {gateway} --password {PASSWORD} \"Hello\"\
          \nWhat you send shows up here, and reaches no real handset. Ctrl-C ends the demo."
     )?;
