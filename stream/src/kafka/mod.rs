@@ -11,6 +11,7 @@ mod follow;
 mod group;
 mod native;
 mod packing;
+mod patience;
 mod restore;
 mod shard;
 mod topics;

@@ -84,7 +84,7 @@ pub(super) fn split(input: &str) -> (&str, Option<&str>) {
     input.split_once('.').map_or((input, None), |(topic, key)| (topic, Some(key)))
 }
 
-/// An input that exists, with its changelog.
+/// The inputs of one stage that exist, each with its changelog.
 #[derive(Default)]
 struct Known {
     partitions: u32,

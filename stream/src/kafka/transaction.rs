@@ -12,6 +12,7 @@ use rdkafka::{ClientContext, Message};
 use super::client::{self, Log, Properties, SLICE};
 use super::commit::{Batch, Commit};
 use super::group::Group;
+use super::patience::Patience;
 use super::{Shared, native};
 use crate::error::During;
 use crate::{Error, Result};
@@ -27,9 +28,6 @@ const TUNING: Properties = &[
     // A dead node's open transaction holds up readers for this long.
     ("transaction.timeout.ms", "10000"),
 ];
-
-/// Called whenever a broker is slow. An error gives up.
-pub(super) type Patience<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 enum Failure {
     /// Nothing was committed, so the same commit can be sent again.

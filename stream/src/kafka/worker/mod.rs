@@ -3,6 +3,8 @@
 //! One call of `run` is a *generation*. Whenever a commit is in doubt, it ends and drops all that
 //! it holds; the next one restores from what Kafka has.
 
+mod moves;
+
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,7 +13,8 @@ use rdkafka::Message;
 
 use super::Shared;
 use super::commit::{Commit, DeadLetter};
-use super::group::{Change, Group};
+use super::group::Group;
+use super::patience::patience;
 use super::restore::Restore;
 use super::shard::{Label, Shard};
 use super::transaction::Transactor;
@@ -21,7 +24,7 @@ use crate::stage::{Output, StageSpec};
 use crate::store::{Checkpointer, Disk};
 use crate::task::{Arrival, Fault};
 use crate::topic::TaskId;
-use crate::{Error, Result, Timestamp};
+use crate::{Result, Timestamp};
 
 /// A commit takes no more input, and no more notes, once it has this much of either.
 const BATCH_BYTES: usize = 1 << 20;
@@ -32,9 +35,6 @@ const COMMIT_INTERVAL_POSTING: Duration = Duration::from_millis(10);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// How often to look again at rows that are due but held back, and at tasks that drain.
 const RECHECK: Duration = Duration::from_millis(50);
-/// Giving up on a commit repeats what links have sent, so it outlasts a broker's failover.
-const COMMIT_PATIENCE: Duration = Duration::from_secs(30);
-const COMMIT_PATIENCE_STOPPING: Duration = Duration::from_secs(5);
 /// The local state of a task that has moved away is kept up to this long, in case it returns.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 
@@ -73,27 +73,6 @@ pub(super) fn run(shared: &Arc<Shared>, spec: &StageSpec, inbox: &mut Inbox) -> 
         worker.step()?;
     }
     worker.stop()
-}
-
-/// Decides how long to wait for a slow broker, and meanwhile watches for the order to stop.
-fn patience(
-    shared: &Shared,
-    inbox: &mut Inbox,
-    held: &mut VecDeque<Work>,
-) -> impl FnMut() -> Result<()> {
-    let started_at = Instant::now();
-    move || {
-        held.extend(inbox.turn_away(Duration::ZERO));
-        let limit = match (inbox.stopping, shared.is_ready()) {
-            (false, _) => COMMIT_PATIENCE,
-            (true, true) => COMMIT_PATIENCE_STOPPING,
-            (true, false) => Duration::ZERO,
-        };
-        match started_at.elapsed() < limit {
-            true => Ok(()),
-            false => Err(Error::Interrupted("Kafka does not take transactions".into())),
-        }
-    }
 }
 
 struct Worker<'a> {
@@ -214,49 +193,6 @@ impl Worker<'_> {
         Ok(true)
     }
 
-    fn follow_group(&mut self) -> Result<()> {
-        while let Some(change) = self.group.next_change()? {
-            match change {
-                Change::Assigned(tasks) => self.waiting.extend(tasks),
-                Change::Revoked(tasks) => {
-                    if tasks.iter().any(|task| self.waiting.contains(task)) {
-                        self.restore = None;
-                        self.waiting.retain(|task| !tasks.contains(task));
-                    }
-                    let revoked = self.shards.iter_mut().filter(|shard| tasks.contains(&shard.id));
-                    revoked.for_each(|shard| shard.drain(&mut self.output));
-                    self.leaving = Some(Instant::now() + self.shared.settings.drain_timeout);
-                }
-            }
-        }
-        self.restore.take_if(|restore| restore.is_over());
-        if self.restore.is_none() && !self.waiting.is_empty() && !self.inbox.stopping {
-            self.restore = Some(Restore::start(
-                self.shared.clone(),
-                self.checkpointer.disk().clone(),
-                self.shared.cluster().name(self.spec.topic.name),
-                self.waiting.iter().cloned().collect(),
-                self.inbox.sender.clone(),
-            )?);
-        }
-        Ok(())
-    }
-
-    fn open_restored(&mut self) -> Result<()> {
-        while let Some(restored) = self.restore.as_ref().map_or(Ok(None), Restore::next)? {
-            self.waiting.remove(&restored.id);
-            let index = self.find(&restored.id).err().ok_or_else(|| {
-                Error::Interrupted(format!("the group assigned {} twice", restored.id))
-            })?;
-            let worker = &self.inbox.sender;
-            let shard = Shard::open(self.shared, self.spec, restored, worker, &mut self.output)?;
-            self.group.fetch(&shard)?;
-            tracing::debug!("{} is open on this node", shard.id);
-            self.shards.insert(index, shard);
-        }
-        Ok(())
-    }
-
     fn fire(&mut self, now: Timestamp) -> Result<()> {
         if self.shards.iter().all(|shard| shard.task.next_due() > now) {
             return Ok(());
@@ -300,14 +236,6 @@ impl Worker<'_> {
         self.next_commit =
             started_at + if posting { COMMIT_INTERVAL_POSTING } else { COMMIT_INTERVAL };
         Ok(())
-    }
-
-    fn release(&mut self) -> Result<()> {
-        // A restore must not meet a checkpoint of the same task.
-        self.checkpointer.finish(self.shards.iter_mut().map(|shard| &mut shard.task.store))?;
-        let released: Vec<_> = self.shards.extract_if(.., |shard| shard.draining).collect();
-        self.leaving = None;
-        self.group.release(&released)
     }
 
     fn tend(&mut self) -> Result<()> {

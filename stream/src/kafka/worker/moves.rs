@@ -1,0 +1,62 @@
+//! Tasks that come to this node, and tasks that leave it.
+
+use std::time::Instant;
+
+use super::Worker;
+use crate::kafka::group::Change;
+use crate::kafka::restore::Restore;
+use crate::kafka::shard::Shard;
+use crate::{Error, Result};
+
+impl Worker<'_> {
+    pub(super) fn follow_group(&mut self) -> Result<()> {
+        while let Some(change) = self.group.next_change()? {
+            match change {
+                Change::Assigned(tasks) => self.waiting.extend(tasks),
+                Change::Revoked(tasks) => {
+                    if tasks.iter().any(|task| self.waiting.contains(task)) {
+                        self.restore = None;
+                        self.waiting.retain(|task| !tasks.contains(task));
+                    }
+                    let revoked = self.shards.iter_mut().filter(|shard| tasks.contains(&shard.id));
+                    revoked.for_each(|shard| shard.drain(&mut self.output));
+                    self.leaving = Some(Instant::now() + self.shared.settings.drain_timeout);
+                }
+            }
+        }
+        self.restore.take_if(|restore| restore.is_over());
+        if self.restore.is_none() && !self.waiting.is_empty() && !self.inbox.stopping {
+            self.restore = Some(Restore::start(
+                self.shared.clone(),
+                self.checkpointer.disk().clone(),
+                self.shared.cluster().name(self.spec.topic.name),
+                self.waiting.iter().cloned().collect(),
+                self.inbox.sender.clone(),
+            )?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn open_restored(&mut self) -> Result<()> {
+        while let Some(restored) = self.restore.as_ref().map_or(Ok(None), Restore::next)? {
+            self.waiting.remove(&restored.id);
+            let index = self.find(&restored.id).err().ok_or_else(|| {
+                Error::Interrupted(format!("the group assigned {} twice", restored.id))
+            })?;
+            let worker = &self.inbox.sender;
+            let shard = Shard::open(self.shared, self.spec, restored, worker, &mut self.output)?;
+            self.group.fetch(&shard)?;
+            tracing::debug!("{} is open on this node", shard.id);
+            self.shards.insert(index, shard);
+        }
+        Ok(())
+    }
+
+    pub(super) fn release(&mut self) -> Result<()> {
+        // A restore must not meet a checkpoint of the same task.
+        self.checkpointer.finish(self.shards.iter_mut().map(|shard| &mut shard.task.store))?;
+        let released: Vec<_> = self.shards.extract_if(.., |shard| shard.draining).collect();
+        self.leaving = None;
+        self.group.release(&released)
+    }
+}
