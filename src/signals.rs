@@ -1,9 +1,15 @@
 //! Being asked to stop.
 
 use std::io;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::{Instant, timeout_at};
+
+/// Signals this close together are one request: `timeout`, for one, signals its child and then the
+/// whole process group.
+const ECHO: Duration = Duration::from_millis(50);
 
 /// SIGTERM and SIGINT, which no longer end the process once this has been made.
 pub struct Signals {
@@ -20,6 +26,12 @@ impl Signals {
     }
 
     pub async fn next(&mut self) {
+        self.any().await;
+        let echoes_end = Instant::now() + ECHO;
+        while timeout_at(echoes_end, self.any()).await.is_ok() {}
+    }
+
+    async fn any(&mut self) {
         tokio::select! {
             _ = self.terminate.recv() => {}
             _ = self.interrupt.recv() => {}
@@ -30,7 +42,7 @@ impl Signals {
     pub async fn unless_repeated(&mut self, stop: impl Future<Output = Result<()>>) -> Result<()> {
         tokio::select! {
             stopped = stop => stopped,
-            () = self.next() => bail!("stopped at once by a second signal"),
+            () = self.any() => bail!("stopped at once by a second signal"),
         }
     }
 }
