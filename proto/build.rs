@@ -1,4 +1,4 @@
-const FILES: [&str; 3] = ["events.proto", "records.proto", "state.proto"];
+const FILES: [&str; 4] = ["events.proto", "pdu.proto", "records.proto", "state.proto"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     for file in FILES {

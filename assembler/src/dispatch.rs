@@ -70,7 +70,7 @@ impl Draft {
     fn route(&mut self, catalogue: &Catalogue) -> bool {
         let is_whole = self.is_whole();
         let message = &mut self.message;
-        let destination = &message.header.destination.text;
+        let destination = &message.header.destination;
         let (peer, name) = if is_mo(message) {
             (catalogue.owner_of(destination).map(|owner| &owner.name), &mut message.customer)
         } else {
@@ -113,26 +113,23 @@ impl Dispatch {
         draft.set_validity(&catalogue);
         let Draft { mut message, total, scheduled_at, .. } = draft;
         if total > 1 || message.contents.iter().any(may_be_split) {
-            message.reference = self.counters.next(&message.header.destination.text, cx)?.into();
+            message.reference = self.counters.next(&message.header.destination, cx)?.into();
         }
         self.announce(&mut message, cx);
 
-        let message = if is_mo(&message) {
+        let Message { id, expires_at, .. } = message;
+        let original = Original { id, supplier: message.supplier.clone(), expires_at };
+        if is_mo(&message) {
             message.incomplete_of = (!is_whole).then_some(total);
-            let delivery = Delivery { message, ..Delivery::default() };
-            delivery.emit(cx);
-            delivery.message
+            Delivery { message, ..Delivery::default() }.emit(cx);
         } else if is_routed {
             let tries = Tries { not_before: scheduled_at, ..Tries::default() };
-            let outbound = Outbound { message, tries };
-            outbound.emit(cx);
-            outbound.message
+            Outbound { message, tries }.emit(cx);
         } else {
             message.contents.clear();
-            fail(message.clone(), if is_whole { Cause::NoRoute } else { Cause::Incomplete }, cx);
-            message
-        };
-        Ok(Original { id: message.id, supplier: message.supplier, expires_at: message.expires_at })
+            fail(message, if is_whole { Cause::NoRoute } else { Cause::Incomplete }, cx);
+        }
+        Ok(original)
     }
 
     /// Sends the ids of a late repeat after their message. The repeat of an MO is just dropped.

@@ -55,8 +55,12 @@ pub fn intake(sm: Sm, origin: Origin, id: Id, now: Timestamp) -> Result<Part, St
         scheduled_at,
         valid_until,
         header: Header {
-            source: address(sm.source),
-            destination: address(sm.destination),
+            source: sm.source.text,
+            source_ton: sm.source.ton.into(),
+            source_npi: sm.source.npi.into(),
+            destination: sm.destination.text,
+            destination_ton: sm.destination.ton.into(),
+            destination_npi: sm.destination.npi.into(),
             service_type: sm.service_type,
             esm_class: (sm.esm_class & !Sm::UDHI).into(),
             protocol_id: sm.protocol_id.into(),
@@ -103,8 +107,4 @@ fn read_user_data(sm: &Sm) -> Result<(Option<Concat>, Segment), Status> {
         Concat::new(reference?.try_into().ok()?, total?.try_into().ok()?, index?.try_into().ok()?)
     };
     Ok((concat.or_else(sar), segment))
-}
-
-fn address(address: smpp::Address) -> records::Address {
-    records::Address { ton: address.ton.into(), npi: address.npi.into(), text: address.text }
 }

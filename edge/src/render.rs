@@ -1,7 +1,8 @@
 //! From a message to PDUs.
 
-use proto::records::{self, Content, Message, Tries};
-use smpp::{Sm, Tlv};
+use bytes::Bytes;
+use proto::records::{self, Content, Header, Message, Tries};
+use smpp::{Address, Sm, Tlv};
 use sms::{Alphabet, Concat, TooLong};
 
 use crate::Pdu;
@@ -37,10 +38,11 @@ pub fn pdus(message: &Message, tries: &Tries) -> Vec<Pdu> {
         let segment = content.segment();
         let udhi = if sms::udh::is_needed(concat, &segment) { Sm::UDHI } else { 0 };
         let tlv = |tlv: &records::Tlv| Tlv { tag: tlv.tag as u16, value: tlv.value.clone() };
+        let (source, destination) = addresses(header);
         let mut sm = Sm {
             service_type: header.service_type.clone(),
-            source: address(&header.source),
-            destination: address(&header.destination),
+            source,
+            destination,
             esm_class: header.esm_class as u8 | udhi,
             protocol_id: header.protocol_id as u8,
             priority_flag: header.priority_flag as u8,
@@ -60,6 +62,15 @@ pub fn pdus(message: &Message, tries: &Tries) -> Vec<Pdu> {
     untaken.map(render).collect()
 }
 
-pub fn address(address: &records::Address) -> smpp::Address {
-    smpp::Address { ton: address.ton as u8, npi: address.npi as u8, text: address.text.clone() }
+/// The source and the destination.
+pub fn addresses(header: &Header) -> (Address, Address) {
+    let address = |ton: u32, npi: u32, text: &Bytes| Address {
+        ton: ton as u8,
+        npi: npi as u8,
+        text: text.clone(),
+    };
+    (
+        address(header.source_ton, header.source_npi, &header.source),
+        address(header.destination_ton, header.destination_npi, &header.destination),
+    )
 }

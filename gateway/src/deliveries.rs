@@ -21,7 +21,6 @@ pub fn pdus(Delivery { message, ending, tries, .. }: &Delivery) -> Vec<Pdu> {
         State::Deleted => receipt::State::Deleted,
         State::Unknown | State::Pending | State::Unspecified => receipt::State::Unknown,
     };
-    let header = &message.header;
     let untaken = message.handles.iter().zip(1..).filter(|(_, index)| !tries.taken.contains(index));
     let receipts = untaken.map(|(handle, index)| {
         let report = Report {
@@ -31,8 +30,8 @@ pub fn pdus(Delivery { message, ending, tries, .. }: &Delivery) -> Vec<Pdu> {
             submitted_at_ms: message.accepted_at,
             done_at_ms: ending.at,
         };
-        let mut sm =
-            report.to_sm(edge::address(&header.source), edge::address(&header.destination));
+        let (source, destination) = edge::addresses(&message.header);
+        let mut sm = report.to_sm(source, destination);
         // Even ACCEPTD is this id's last word.
         sm.esm_class = receipt::DELIVERY_RECEIPT;
         Pdu { index, sm }

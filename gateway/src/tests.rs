@@ -111,7 +111,7 @@ fn handle(low: u64) -> Handle {
 }
 
 fn unowned_mo() -> Delivery {
-    let destination = records::Address { text: "70123".into(), ..Default::default() };
+    let destination = "70123".into();
     let message = Message {
         accepted_at: Driver::START.0,
         header: Header { destination, ..Header::default() },

@@ -18,8 +18,8 @@ impl Message {
             direction: self.direction,
             customer: self.customer.clone(),
             supplier: self.supplier.clone(),
-            source: text(&self.header.source.text),
-            destination: text(&self.header.destination.text),
+            source: text(&self.header.source),
+            destination: text(&self.header.destination),
             accepted_at: self.accepted_at,
             state: state.into(),
             ..Event::default()

@@ -21,21 +21,20 @@ pub fn publish(cx: &mut Context, event: &Event) {
 }
 
 impl Outbound {
-    pub fn emit(&self, cx: &mut Context) {
-        cx.emit(&OUTBOUND, self.message.supplier.as_bytes(), self);
+    pub fn emit(self, cx: &mut Context) {
+        cx.emit(&OUTBOUND, |it| it.message.supplier.as_bytes(), self);
     }
 }
 
 impl Delivery {
-    pub fn emit(&self, cx: &mut Context) {
-        cx.emit(&DELIVERIES, self.message.customer.as_bytes(), self);
+    pub fn emit(self, cx: &mut Context) {
+        cx.emit(&DELIVERIES, |it| it.message.customer.as_bytes(), self);
     }
 }
 
 impl records::result::Kind {
     pub fn emit(self, cx: &mut Context) {
-        let result = records::Result { kind: Some(self) };
-        cx.emit(&RESULTS, result.key(), &result);
+        cx.emit(&RESULTS, records::Result::key, records::Result { kind: Some(self) });
     }
 }
 
@@ -56,6 +55,6 @@ impl Part {
     /// The same for all parts of a message, however each spells its numbers.
     pub fn key(&self) -> Vec<u8> {
         let numbers = [&self.header.source, &self.header.destination];
-        numbers.map(|number| sms::number::normalise(&number.text)).join(&0)
+        numbers.map(|number| sms::number::normalise(number)).join(&0)
     }
 }

@@ -85,7 +85,7 @@ impl Receipts {
             message: message.id,
             index,
             supplier_id: supplier_id.clone(),
-            handset: handset(&message.header.destination.text),
+            handset: handset(&message.header.destination),
             sent_at,
         };
         let ending = Joins(self.grace).expect(&message.supplier, awaited, cx)?;

@@ -94,7 +94,7 @@ impl Policy for Attempts {
             return fail(message, State::Expired, Cause::Validity, cx);
         }
         let catalogue = self.catalogue.load();
-        let route = catalogue.route(&message.header.destination.text);
+        let route = catalogue.route(&message.header.destination);
         match route.and_then(|route| route.suppliers.first()) {
             // A handset may not join parts that come by different ways.
             Some(supplier) if tries.taken.is_empty() => {

@@ -65,7 +65,7 @@ impl Rig {
     }
 
     fn send_to(&mut self, supplier: &str, destination: &'static str, parts: u32) {
-        let destination = records::Address { text: destination.into(), ..Default::default() };
+        let destination = destination.into();
         let content = |index| Content { index, body: "text".into(), ..Content::default() };
         let message = Message {
             supplier: supplier.into(),

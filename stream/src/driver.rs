@@ -8,7 +8,7 @@ use bytes::Bytes;
 use crate::stage::Output;
 use crate::store::Store;
 use crate::task::{Arrival, Fault, Task};
-use crate::topic::TaskId;
+use crate::topic::{Target, TaskId};
 use crate::{Address, Outgoing, PublicTopic, Record, Timestamp, Topic, Topology};
 
 /// Every call runs to quiet and commits. A stage's failure is a panic.
@@ -17,16 +17,17 @@ pub struct Driver {
     now: Timestamp,
     tasks: BTreeMap<TaskId, Task>,
     opened: u64,
-    /// Holds what no task here has taken.
     output: Output,
+    /// Records for topics that no stage here reads.
+    unread: Vec<(Target, Bytes)>,
 }
 
 impl Driver {
     pub const START: Timestamp = Timestamp(1_800_000_000_000);
 
     pub fn new(topology: Topology) -> Self {
-        let (tasks, output) = Default::default();
-        Self { topology, now: Self::START, tasks, opened: 0, output }
+        let (tasks, output, unread) = Default::default();
+        Self { topology, now: Self::START, tasks, opened: 0, output, unread }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -34,7 +35,7 @@ impl Driver {
     }
 
     pub fn send<R: Record>(&mut self, topic: &Topic<R>, key: &[u8], record: &R) {
-        self.output.records.push((topic.target(key), record.to_bytes()));
+        self.store(topic.target(key), record.to_bytes());
         self.settle();
     }
 
@@ -46,8 +47,7 @@ impl Driver {
             self.receive(target.task(1), Arrival::Note(note));
         }
         let tickets = outgoing.stores.iter().map(|store| store.ticket).collect();
-        let records = outgoing.stores.drain(..).map(|store| (store.target, store.record));
-        self.output.records.extend(records);
+        outgoing.stores.drain(..).for_each(|store| self.store(store.target, store.record));
         self.settle();
         tickets
     }
@@ -83,7 +83,7 @@ impl Driver {
 
     /// The records emitted since the last call, to a topic that no stage here reads.
     pub fn take<R: Record>(&mut self, topic: &Topic<R>) -> Vec<R> {
-        let records = self.output.records.extract_if(.., |(to, _)| to.topic == topic.spec);
+        let records = self.unread.extract_if(.., |(to, _)| to.topic == topic.spec);
         records.map(|(_, record)| decode(record)).collect()
     }
 
@@ -119,17 +119,23 @@ impl Driver {
 
     /// Hands tasks their records and notes, and says whether there were any.
     fn forward(&mut self) -> bool {
-        let Output { records, posts, .. } = &mut self.output;
-        let records = records.extract_if(.., |(to, _)| self.topology.find(to.topic.name).is_some());
-        let mut arrivals: Vec<_> =
-            records.map(|(to, record)| (to.task(1), Arrival::Input(record))).collect();
+        let records = std::mem::take(&mut self.output.records);
+        let mut notes = Vec::new();
         for (id, task) in &self.tasks {
-            let notes = posts.extract_if(.., |(to, _)| *to == task.address);
-            arrivals.extend(notes.map(|(_, note)| (id.clone(), Arrival::Note(note))));
+            let own = self.output.posts.extract_if(.., |(to, _)| *to == task.address);
+            notes.extend(own.map(|(_, note)| (id.clone(), note)));
         }
-        let any = !arrivals.is_empty();
-        arrivals.into_iter().for_each(|(id, arrival)| self.receive(id, arrival));
+        let any = !records.is_empty() || !notes.is_empty();
+        records.into_iter().for_each(|(to, record)| self.store(to, record.encoded().into()));
+        notes.into_iter().for_each(|(id, note)| self.receive(id, Arrival::Note(note)));
         any
+    }
+
+    fn store(&mut self, to: Target, record: Bytes) {
+        match self.topology.find(to.topic.name) {
+            Some(_) => self.receive(to.task(1), Arrival::Input(record)),
+            None => self.unread.push((to, record)),
+        }
     }
 
     fn receive(&mut self, id: TaskId, arrival: Arrival) {

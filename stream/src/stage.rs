@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::store::{Key, Store};
 use crate::task::AnyStage;
-use crate::topic::{Target, TaskId, TopicSpec};
+use crate::topic::{AnyRecord, Target, TaskId, TopicSpec};
 use crate::{Address, Error, PublicTopic, Record, Result, Timestamp, Topic};
 
 /// One step of the pipeline. It knows no socket, clock or engine.
@@ -70,8 +70,9 @@ impl Context<'_> {
         self.address
     }
 
-    pub fn emit<R: Record>(&mut self, topic: &Topic<R>, key: &[u8], record: &R) {
-        self.output.records.push((topic.target(key), record.to_bytes()));
+    /// Takes the record whole, so that the embedded engine can hand it on unencoded.
+    pub fn emit<R: Record>(&mut self, topic: &Topic<R>, key: impl FnOnce(&R) -> &[u8], record: R) {
+        self.output.records.push((topic.target(key(&record)), Box::new(record)));
     }
 
     pub fn publish<R: Record>(&mut self, topic: &PublicTopic<R>, key: &[u8], record: &R) {
@@ -91,7 +92,7 @@ impl Context<'_> {
 /// What stages have made since the last commit.
 #[derive(Default)]
 pub(crate) struct Output {
-    pub records: Vec<(Target, Bytes)>,
+    pub records: Vec<(Target, Box<dyn AnyRecord>)>,
     pub published: Vec<Published>,
     pub posts: Vec<(Address, Bytes)>,
 }

@@ -7,6 +7,7 @@ use prost::Message;
 
 use crate::stage::{Output, StageSpec};
 use crate::store::Store;
+use crate::topic::AnyRecord;
 use crate::{Address, Context, DueRow, Error, Result, Stage, Timestamp};
 
 /// Due rows are handled this close together at most, so that they share commits.
@@ -17,6 +18,8 @@ const DUE_BATCH: usize = 2048;
 /// What arrives at a task.
 pub(crate) enum Arrival {
     Input(Bytes),
+    /// Input straight from another task in this process.
+    Emitted(Box<dyn AnyRecord>),
     Note(Bytes),
 }
 
@@ -57,6 +60,7 @@ impl<S: Stage> AnyStage for S {
             Arrival::Input(bytes) => {
                 self.process(S::Input::decode(bytes).map_err(Fault::Unreadable)?, cx)
             }
+            Arrival::Emitted(record) => self.process(record.unbox(), cx),
             Arrival::Note(bytes) => {
                 self.on_note(S::Note::decode(bytes).map_err(Fault::Unreadable)?, cx)
             }

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::marker::PhantomData;
 
 use bytes::Bytes;
@@ -10,6 +11,23 @@ pub trait Record: prost::Message + Default + 'static {
 }
 
 impl<R: prost::Message + Default + 'static> Record for R {}
+
+/// A [`Record`] without its type.
+pub(crate) trait AnyRecord: Any + Send {
+    fn encoded(&self) -> Vec<u8>;
+}
+
+impl<R: Record> AnyRecord for R {
+    fn encoded(&self) -> Vec<u8> {
+        self.encode_to_vec()
+    }
+}
+
+impl dyn AnyRecord {
+    pub fn unbox<R: Record>(self: Box<Self>) -> R {
+        *(self as Box<dyn Any>).downcast().expect("a topic has one type of record")
+    }
+}
 
 /// A private topic of `R`: the input of one stage.
 pub struct Topic<R> {

@@ -118,15 +118,15 @@ impl Rig {
 fn part(index: u32, total: u32, body: &str) -> Part {
     let mut part = Part { account: "acme".into(), total, reference: 42, ..Part::default() };
     part.set_direction(Direction::Mt);
-    part.header.source.text = "Shop".into();
-    part.header.destination.text = "447700900123".into();
+    part.header.source = "Shop".into();
+    part.header.destination = "447700900123".into();
     part.content.index = index;
     part.content.body = body.to_owned().into();
     part
 }
 
 fn to(destination: &'static str, mut part: Part) -> Part {
-    part.header.destination.text = destination.into();
+    part.header.destination = destination.into();
     part
 }
 

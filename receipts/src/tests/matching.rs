@@ -3,7 +3,7 @@ use State::{Delivered, Expired, Undeliverable, Unknown};
 use super::*;
 
 fn to(handset: &'static str, mut message: Message) -> Message {
-    message.header.destination.text = handset.into();
+    message.header.destination = handset.into();
     message
 }
 

@@ -141,6 +141,6 @@ fn message(numbers: &[u64]) -> Message {
         events: 1,
         ..Message::default()
     };
-    message.header.destination.text = HANDSET.into();
+    message.header.destination = HANDSET.into();
     message
 }

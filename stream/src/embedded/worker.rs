@@ -156,7 +156,7 @@ impl Worker<'_> {
         while !self.output.records.is_empty() {
             for (target, record) in std::mem::take(&mut self.output.records) {
                 let task = self.task(target.task(1), now)?;
-                self.receive(task, Arrival::Input(record), now)?;
+                self.receive(task, Arrival::Emitted(record), now)?;
             }
         }
         Ok(())

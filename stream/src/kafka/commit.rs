@@ -89,6 +89,7 @@ impl Commit {
         let cluster = shared.cluster();
         let mut packer = Packer::<_>::new();
         for (target, record) in output.records.drain(..) {
+            let record = record.encoded();
             let mut task = shared.topics.task(&target);
             if task.is_none()
                 && let Some(input) = topics::input_for(&target)

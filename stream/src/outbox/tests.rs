@@ -59,14 +59,14 @@ impl Policy for Jobs {
 
     fn settle(&mut self, job: Job, is_done: bool, cx: &mut Context) -> Option<Job> {
         if is_done {
-            cx.emit(&DONE, &[], &job.number);
+            cx.emit(&DONE, |_| &[], job.number);
         }
         (!is_done).then(|| Job { not_before: Some((cx.now() + SECOND).0), ..job })
     }
 
     fn evict(&mut self, job: Job, why: Eviction, cx: &mut Context) {
         assert_eq!(why == Eviction::Orphaned, job.owner != "ours");
-        cx.emit(&EVICTED, &[], &job.number);
+        cx.emit(&EVICTED, |_| &[], job.number);
     }
 
     fn limit(&self, owner: &str) -> Option<u32> {

@@ -110,7 +110,10 @@ impl Store {
     pub fn set(&mut self, key: Key, row: Option<Row>) -> Result<Option<Row>> {
         let below = match self.hot.rows.contains_key(&key) {
             true => None,
-            false => self.get_below(&key)?,
+            false => match self.get_below(&key)? {
+                None if row.is_none() => return Ok(None),
+                below => below,
+            },
         };
         Ok(self.replace(key, below, row))
     }
@@ -123,12 +126,14 @@ impl Store {
 
     fn replace(&mut self, key: Key, below: Option<Row>, row: Option<Row>) -> Option<Row> {
         let exists = below.is_some();
-        let slot = self.hot.rows.entry(key.clone()).or_insert_with(|| {
+        // `clone` would copy it a byte at a time.
+        let copy = || Key::from_slice(&key);
+        let slot = self.hot.rows.entry(copy()).or_insert_with(|| {
             self.hot.value_bytes += value_len(&below);
             Slot { row: below, below: exists, logged: exists, dirty: false }
         });
         if !std::mem::replace(&mut slot.dirty, true) {
-            self.dirty.push(key.clone());
+            self.dirty.push(copy());
         }
         let due = row.as_ref().and_then(|row| row.due);
         self.hot.value_bytes += value_len(&row);
@@ -138,7 +143,7 @@ impl Store {
         let old_due = old.as_ref().and_then(|row| row.due);
         if old_due != due {
             if let Some(old_due) = old_due {
-                self.mark((old_due, key.clone()), false);
+                self.mark((old_due, copy()), false);
             }
             if let Some(due) = due {
                 self.mark((due, key), true);

@@ -41,7 +41,7 @@ impl Stage for Delay {
 
     fn process(&mut self, order: Order, cx: &mut Context) -> Result<()> {
         match order.delay_ms {
-            0 => cx.emit(&SUMS, b"a", &order),
+            0 => cx.emit(&SUMS, |_| b"a", order),
             delay => {
                 let due = cx.now() + Duration::from_millis(delay);
                 ROWS.put(cx, &order.amount.to_be_bytes(), &order, Some(due))?;
@@ -51,7 +51,7 @@ impl Stage for Delay {
     }
 
     fn on_due(&mut self, row: DueRow, cx: &mut Context) -> Result<()> {
-        cx.emit(&SUMS, b"a", &ROWS.claim(&row)?.unwrap().1);
+        cx.emit(&SUMS, |_| b"a", ROWS.claim(&row)?.unwrap().1);
         Ok(())
     }
 }

@@ -59,7 +59,7 @@ impl Counter {
     fn count(item: Item, cx: &mut Context) -> Result<()> {
         let rank = COUNTS.get(cx, &key(item.number))?.unwrap_or(0);
         COUNTS.put(cx, &key(item.number), &(rank + 1), None)?;
-        cx.emit(&COUNTED, LANES[item.number as usize % 2].as_bytes(), &Item { rank, ..item });
+        cx.emit(&COUNTED, |it| LANES[it.number as usize % 2].as_bytes(), Item { rank, ..item });
         Ok(())
     }
 }
