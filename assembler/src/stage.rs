@@ -122,6 +122,6 @@ fn write_key(part: &Part, key: &mut Vec<u8>) {
     key.extend_from_slice(part.account.as_bytes());
     for address in [&part.header.source, &part.header.destination] {
         key.push(0);
-        key.extend_from_slice(normalise(&address));
+        key.extend_from_slice(normalise(address));
     }
 }
