@@ -22,8 +22,11 @@ use crate::port::{Edge as _, Reply, Storing, Work};
 use crate::topic::TaskId;
 use crate::{Address, Error, Result, Signal};
 
-/// Writes start at least this far apart, so that a busy edge makes few, large requests.
-const WRITE_INTERVAL: Duration = Duration::from_millis(4);
+/// A write is followed by a pause for each of its items, within bounds. A busy edge thus makes few,
+/// large requests, while a peer with a small window is hardly slowed.
+const PAUSE_PER_ITEM: Duration = Duration::from_micros(100);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 const WRITE_BYTES: usize = 4 << 20;
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const PROBE_INTERVAL_UNREADY: Duration = Duration::from_millis(50);
@@ -104,8 +107,10 @@ impl Edge<'_> {
             let started_at = Instant::now();
             let records = self.pack(first, inbox);
             if !records.is_empty() {
+                let items: u32 = records.iter().map(|record| record.items).sum();
                 records.into_iter().for_each(|record| self.send(record));
-                std::thread::sleep(WRITE_INTERVAL.saturating_sub(started_at.elapsed()));
+                let pause = (PAUSE_PER_ITEM * items).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+                std::thread::sleep(pause.saturating_sub(started_at.elapsed()));
             }
             if let Some((_, why)) = self.producer.client().fatal_error() {
                 return Err(Error::Interrupted(format!("the producer failed: {why}")));
@@ -148,7 +153,7 @@ impl Edge<'_> {
         packer.finish()
     }
 
-    fn send(&self, Packed { to, value, tag }: Packed<Destination, Waiting>) {
+    fn send(&self, Packed { to, value, tag, .. }: Packed<Destination, Waiting>) {
         // Notes would be stale by the time that a broker is back.
         if !self.shared.is_ready() && !tag.is_probe {
             return;
@@ -174,6 +179,7 @@ impl Edge<'_> {
             self.send(Packed {
                 to: Destination::Node(self.shared.switchboard.node),
                 value: packing::empty(Kind::Post),
+                items: 0,
                 tag: Waiting { tickets: Vec::new(), is_probe: true },
             });
         }

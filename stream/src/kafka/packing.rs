@@ -20,6 +20,7 @@ pub(super) enum Kind {
 pub(super) struct Packed<To, Tag> {
     pub to: To,
     pub value: Vec<u8>,
+    pub items: u32,
     /// What the sender keeps about the record's items.
     pub tag: Tag,
 }
@@ -39,13 +40,15 @@ impl<To: Clone + Eq + Hash, Tag: Default> Packer<To, Tag> {
         let key = (to, kind);
         let has_room = |index: &usize| self.records[*index].value.len() + item.len() < RECORD_BYTES;
         let index = self.open.get(&key).copied().filter(has_room).unwrap_or_else(|| {
-            let record = Packed { to: key.0.clone(), value: empty(kind), tag: Tag::default() };
+            let record =
+                Packed { to: key.0.clone(), value: empty(kind), items: 0, tag: Tag::default() };
             self.open.insert(key, self.records.len());
             self.records.push(record);
             self.records.len() - 1
         });
         let record = &mut self.records[index];
         chunks::put(&mut record.value, item);
+        record.items += 1;
         &mut record.tag
     }
 

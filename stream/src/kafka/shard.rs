@@ -116,7 +116,6 @@ impl<'a> Shard<'a> {
     pub fn read(
         &mut self,
         record: &BorrowedMessage,
-        now: Timestamp,
         output: &mut Output,
         dead_letters: &mut Vec<DeadLetter>,
     ) -> Result<()> {
@@ -124,7 +123,7 @@ impl<'a> Shard<'a> {
         if offset < self.position {
             return Ok(());
         }
-        let (topic, partition) = &self.input;
+        let ((topic, partition), now) = (&self.input, Timestamp::now());
         let place = || format!("{topic}:{partition}@{offset}");
         match packing::unpack(value) {
             Unpacked::Items(kind @ (Kind::Input | Kind::Note), items) => {

@@ -1,6 +1,6 @@
 //! A stage's transactional producer.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
@@ -18,6 +18,7 @@ use crate::error::During;
 use crate::{Error, Result};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
+const SLOW_COMMIT: Duration = Duration::from_millis(250);
 
 const TUNING: Properties = &[
     // Each commit flushes, so lingering only keeps a batch from being cut short.
@@ -88,6 +89,7 @@ impl<'a> Transactor<'a> {
         group: &Group,
         patience: Patience,
     ) -> Result<Vec<Option<i64>>> {
+        let started_at = Instant::now();
         let producer = loop {
             let producer = match self.producer.take() {
                 Some(producer) => producer,
@@ -108,12 +110,20 @@ impl<'a> Transactor<'a> {
             std::thread::sleep(RETRY_PAUSE);
         };
 
+        let written_in = started_at.elapsed();
         let mut slow = false;
         let patience = &mut || {
             slow = true;
             patience()
         };
         persist(patience, || producer.commit_transaction(SLICE))?.during("committing")?;
+        let took = started_at.elapsed();
+        if took >= SLOW_COMMIT {
+            tracing::debug!(
+                "{}: a commit took {took:?}, of which {written_in:?} to write",
+                self.id
+            );
+        }
         let ends = std::mem::take(&mut producer.context().outcome.lock().changelog_ends);
         if slow {
             // A request that was sent twice could still arrive, and end the next transaction.

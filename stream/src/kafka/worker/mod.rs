@@ -28,6 +28,8 @@ use crate::{Result, Timestamp};
 
 /// A commit takes no more input, and no more notes, once it has this much of either.
 const BATCH_BYTES: usize = 1 << 20;
+/// Nor more input after this long, so that a backlog does not starve the sockets that work it off.
+const INPUT_TIME: Duration = Duration::from_millis(50);
 /// Commits start at least this far apart, since each costs the broker much, however small.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(40);
 /// The same after a commit that posted notes, since a socket's window waits on the next one.
@@ -65,6 +67,7 @@ pub(super) fn run(shared: &Arc<Shared>, spec: &StageSpec, inbox: &mut Inbox) -> 
         output: Output::default(),
         dead_letters: Vec::new(),
         backlog: true,
+        replayed: false,
         next_commit: Instant::now(),
         subscribed_at: Instant::now(),
         swept_at: Instant::now(),
@@ -95,6 +98,8 @@ struct Worker<'a> {
     dead_letters: Vec<DeadLetter>,
     /// The last step left work behind.
     backlog: bool,
+    /// A restore has brought rows. Without a checkpoint soon, each crash would replay more.
+    replayed: bool,
     next_commit: Instant,
     subscribed_at: Instant,
     swept_at: Instant,
@@ -106,10 +111,11 @@ impl Worker<'_> {
         if !self.backlog {
             std::thread::sleep(self.next_commit.saturating_duration_since(Instant::now()));
         }
-        let (started_at, now) = (Instant::now(), Timestamp::now());
+        let started_at = Instant::now();
         self.open_restored()?;
-        self.backlog = self.take_notes(first, now)? | self.take_input(now)?;
+        self.backlog = self.take_notes(first)? | self.take_input()?;
         self.follow_group()?;
+        let now = Timestamp::now();
         self.fire(now)?;
         for shard in &mut self.shards {
             shard.touched |= shard.task.next_flush() <= now;
@@ -152,7 +158,7 @@ impl Worker<'_> {
     }
 
     /// Returns whether more may be waiting.
-    fn take_notes(&mut self, mut first: Option<Work>, now: Timestamp) -> Result<bool> {
+    fn take_notes(&mut self, mut first: Option<Work>) -> Result<bool> {
         let mut bytes = 0;
         while bytes < BATCH_BYTES {
             let (index, note) = match first.take().or_else(|| self.next_work(Duration::ZERO)) {
@@ -165,7 +171,7 @@ impl Worker<'_> {
             };
             bytes += note.len() + 1;
             let Some(shard) = index.map(|index| &mut self.shards[index]) else { continue };
-            match shard.task.receive(Arrival::Note(note), now, &mut self.output) {
+            match shard.task.receive(Arrival::Note(note), Timestamp::now(), &mut self.output) {
                 Ok(()) => {}
                 Err(Fault::Failed(error)) => return Err(error),
                 Err(Fault::Unreadable(error)) => {
@@ -179,15 +185,15 @@ impl Worker<'_> {
     }
 
     /// Returns whether more may be waiting.
-    fn take_input(&mut self, now: Timestamp) -> Result<bool> {
-        let mut bytes = 0;
-        while bytes < BATCH_BYTES {
+    fn take_input(&mut self) -> Result<bool> {
+        let (started_at, mut bytes) = (Instant::now(), 0);
+        while bytes < BATCH_BYTES && started_at.elapsed() < INPUT_TIME {
             let Some(record) = self.group.poll()? else { return Ok(false) };
             bytes += record.payload_len() + 1;
             let id =
                 self.shared.cluster().task(self.spec.topic, record.topic(), record.partition());
             if let Some(index) = id.and_then(|id| self.find(&id).ok()) {
-                self.shards[index].read(&record, now, &mut self.output, &mut self.dead_letters)?;
+                self.shards[index].read(&record, &mut self.output, &mut self.dead_letters)?;
             }
         }
         Ok(true)
@@ -239,7 +245,9 @@ impl Worker<'_> {
     }
 
     fn tend(&mut self) -> Result<()> {
-        if self.checkpointer.poll(self.shards.iter_mut().map(|shard| &mut shard.task.store))? {
+        let stores = self.shards.iter_mut().map(|shard| &mut shard.task.store);
+        if self.checkpointer.poll(stores)? || (self.replayed && !self.checkpointer.is_running()) {
+            self.replayed = false;
             self.checkpoint()?;
         }
         if self.subscribed_at.elapsed() >= LONGEST_SLEEP {

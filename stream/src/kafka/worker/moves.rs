@@ -39,6 +39,7 @@ impl Worker<'_> {
 
     pub(super) fn open_restored(&mut self) -> Result<()> {
         while let Some(restored) = self.restore.as_ref().map_or(Ok(None), Restore::next)? {
+            self.replayed |= restored.store.hot_bytes() > 0;
             self.waiting.remove(&restored.id);
             let index = self.find(&restored.id).err().ok_or_else(|| {
                 Error::Interrupted(format!("the group assigned {} twice", restored.id))
