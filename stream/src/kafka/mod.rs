@@ -10,6 +10,7 @@ mod edge;
 mod follow;
 mod group;
 mod native;
+mod offsets;
 mod packing;
 mod patience;
 mod restore;

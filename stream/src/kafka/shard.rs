@@ -126,6 +126,8 @@ impl<'a> Shard<'a> {
         let ((topic, partition), now) = (&self.input, Timestamp::now());
         let place = || format!("{topic}:{partition}@{offset}");
         match packing::unpack(value) {
+            // Its socket may be long gone, and would be waited for. One that is there asks again.
+            Unpacked::Items(Kind::Note, _) if offset < self.end_at_restore => {}
             Unpacked::Items(kind @ (Kind::Input | Kind::Note), items) => {
                 let arrival = if kind == Kind::Input { Arrival::Input } else { Arrival::Note };
                 for item in items {

@@ -12,6 +12,7 @@ use rdkafka::{ClientContext, Message};
 use super::client::{self, Log, Properties, SLICE};
 use super::commit::{Batch, Commit};
 use super::group::Group;
+use super::offsets::OffsetSender;
 use super::patience::Patience;
 use super::{Shared, native};
 use crate::error::During;
@@ -61,12 +62,13 @@ pub(super) struct Transactor<'a> {
     /// The same in every run, so that each fences the last and aborts what it left open.
     id: String,
     producer: Option<ThreadedProducer<Reports>>,
+    offsets: OffsetSender,
 }
 
 impl<'a> Transactor<'a> {
     pub fn start(shared: &'a Shared, stage: &str, patience: Patience) -> Result<Self> {
         let id = shared.cluster().name(&format!("{stage}.{:016x}", shared.switchboard.node));
-        let mut transactor = Self { shared, id, producer: None };
+        let mut transactor = Self { shared, id, producer: None, offsets: OffsetSender::start()? };
         transactor.producer = Some(transactor.connect(patience)?);
         Ok(transactor)
     }
@@ -77,7 +79,8 @@ impl<'a> Transactor<'a> {
         let reports = Reports { log: self.shared.log.clone(), outcome: Mutex::default() };
         let producer: ThreadedProducer<_> =
             self.shared.cluster().client(TUNING, &rules, reports)?;
-        persist(patience, || producer.init_transactions(SLICE))?.during("starting transactions")?;
+        persist(patience, |_| Ok(producer.init_transactions(SLICE)))?
+            .during("starting transactions")?;
         Ok(producer)
     }
 
@@ -96,7 +99,7 @@ impl<'a> Transactor<'a> {
                 None => self.connect(patience)?,
             };
             let producer = self.producer.insert(producer);
-            match write(producer, commit, group, patience) {
+            match write(producer, &self.offsets, commit, group, patience) {
                 Ok(()) => break producer,
                 Err(Failure::GiveUp(error)) => return Err(error),
                 Err(Failure::Undone(error)) => tracing::debug!("{}: aborting: {error}", self.id),
@@ -116,7 +119,7 @@ impl<'a> Transactor<'a> {
             slow = true;
             patience()
         };
-        persist(patience, || producer.commit_transaction(SLICE))?.during("committing")?;
+        persist(patience, |_| Ok(producer.commit_transaction(SLICE)))?.during("committing")?;
         let took = started_at.elapsed();
         if took >= SLOW_COMMIT {
             tracing::debug!(
@@ -140,9 +143,12 @@ impl Drop for Transactor<'_> {
 }
 
 /// Repeats a call of the transaction API for as long as it is unfinished.
-fn persist(patience: Patience, call: impl Fn() -> KafkaResult<()>) -> Result<KafkaResult<()>> {
+fn persist(
+    patience: Patience,
+    call: impl Fn(Patience) -> Result<KafkaResult<()>>,
+) -> Result<KafkaResult<()>> {
     loop {
-        match call() {
+        match call(patience)? {
             Err(KafkaError::Transaction(error)) if error.is_retriable() => patience()?,
             finished => return Ok(finished),
         }
@@ -153,6 +159,7 @@ fn persist(patience: Patience, call: impl Fn() -> KafkaResult<()>) -> Result<Kaf
 /// Does all of a transaction but its end.
 fn write(
     producer: &ThreadedProducer<Reports>,
+    offsets: &OffsetSender,
     commit: &Commit,
     group: &Group,
     patience: Patience,
@@ -162,8 +169,9 @@ fn write(
     producer.begin_transaction()?;
     // Positions go first: a node that was put out then writes nothing, and a node that takes over
     // waits for whatever has been written.
-    let proof = group.proof()?;
-    persist(patience, || producer.send_offsets_to_transaction(&commit.positions, &proof, SLICE))??;
+    persist(patience, |patience| {
+        offsets.send(producer, &commit.positions, group.proof()?, patience)
+    })??;
     for batch in &commit.batches {
         send(producer, batch, patience)?;
     }
