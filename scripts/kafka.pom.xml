@@ -8,7 +8,8 @@
   <packaging>pom</packaging>
 
   <properties>
-    <kafka.version>4.4.0</kafka.version>
+    <!-- 4.3.0 and 4.4.0 can lose the end of a transaction when a broker is killed: see docs/kafka.md. -->
+    <kafka.version>4.2.1</kafka.version>
   </properties>
 
   <dependencies>
