@@ -54,13 +54,14 @@ pub async fn run(
         wait_until_ready(&node).await;
         sockets.spawn(gateway::serve(
             listeners.smpp,
-            config.smpp.max_connections,
+            config.smpp.clone(),
             node.clone(),
-            catalogue.clone(),
+            gateway::Accounts::new(catalogue.clone()),
             stop.clone(),
             drain_timeout,
         ));
-        sockets.spawn(smpp_connector::run_links(node, catalogue, stop.clone(), drain_timeout));
+        let links = std::sync::Arc::new(smpp_connector::Links::default());
+        sockets.spawn(links.run(node, catalogue, stop.clone(), drain_timeout));
         tokio::select! {
             Err(error) = meanwhile => Err(error),
             _ = sockets.join_next() => bail!("the gateway or the connector stopped by itself"),

@@ -1,14 +1,15 @@
 //! One node's settings.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
 use bytesize::{GIB, MIB};
+use ipnet::IpNet;
 
 use crate::error::{ConfigError, Remark, Result};
-use crate::reader::{self, Place, Table};
+use crate::reader::{self, Place, Table, Value};
 use crate::value::{self, DAY, HOUR, SECOND, boolean, count, duration_up_to, size_at_least};
 use crate::{Catalogue, Kafka, schema};
 
@@ -40,6 +41,14 @@ pub struct Node {
 pub struct Smpp {
     pub listen: SocketAddr,
     pub max_connections: usize,
+    trusted_proxies: Vec<IpNet>,
+}
+
+impl Smpp {
+    /// Whether a connection from this address may begin with a PROXY header.
+    pub fn trusts(&self, peer: IpAddr) -> bool {
+        self.trusted_proxies.iter().any(|network| network.contains(&peer.to_canonical()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,6 +99,7 @@ impl Config {
                 max_connections: smpp
                     .optional("max_connections", count(1..=1_000_000))?
                     .unwrap_or(10_000),
+                trusted_proxies: smpp.optional("trusted_proxies", networks)?.unwrap_or_default(),
             },
             http: Http { listen: listeners.add("http", &http, 8080)? },
             admin: Admin { listen: listeners.add("admin", &admin, 9775)? },
@@ -122,6 +132,15 @@ impl Events {
             include_text: table.optional("include_text", boolean)?.unwrap_or(false),
         })
     }
+}
+
+fn networks(value: &Value) -> Result<Vec<IpNet>> {
+    let network = |value: &Value| {
+        let text = value::text(value)?.trim();
+        let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        network.map_err(|_| value.place.error(r#"must be like "10.0.0.5" or "10.0.0.0/24""#))
+    };
+    value::list(value, r#"["10.0.0.0/24"]"#)?.iter().map(network).collect()
 }
 
 /// The listening addresses read so far, so that a clash is found before anything starts.
@@ -214,5 +233,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let error = Config::load(folder.path().join("smsluice.toml")).unwrap_err();
         assert!(error.to_string().contains("run `smsluice init`"));
+    }
+
+    #[test]
+    fn proxies_are_trusted_by_address_or_network() {
+        let smpp = load("[smpp]\ntrusted_proxies = ['10.0.0.0/24', '::1']").smpp;
+        let trusts = ["10.0.0.7", "::ffff:10.0.0.7", "::1", "10.0.1.7", "127.0.0.1"];
+        let trusts = trusts.map(|peer| smpp.trusts(peer.parse().unwrap()));
+        assert_eq!(trusts, [true, true, true, false, false]);
+        assert!(refusal("[smpp]\ntrusted_proxies = ['lb.example']").ends_with("/24\""));
     }
 }

@@ -8,7 +8,7 @@ use crate::Secret;
 use crate::error::Result;
 use crate::prefix;
 use crate::reader::{Table, Value};
-use crate::value::{self, DAY, HOUR, LONGEST_BIND_FIELD, count, duration_up_to};
+use crate::value::{self, DAY, HOUR, LONGEST_BIND_FIELD, count, duration_up_to, integer};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Customer {
@@ -18,6 +18,8 @@ pub struct Customer {
     /// The destinations whose MOs it gets, normalised: each is a number, or a prefix and `*`.
     pub numbers: Vec<String>,
     pub max_binds: usize,
+    /// Parts per second over all of its binds. `None` is unlimited.
+    pub rate: Option<u32>,
     /// How many deliver_sm may be in flight on one bind.
     pub window: usize,
     /// How many receipts and MOs may be sent but not yet recorded as acknowledged, which is the
@@ -50,6 +52,7 @@ impl Customer {
             password: table.required("password", r#""...""#, password)?,
             numbers: table.optional("numbers", numbers)?.unwrap_or_default(),
             max_binds: table.optional("max_binds", count(1..=65_535))?.unwrap_or(64),
+            rate: table.optional("rate", integer(1..=1_000_000))?,
             window: table.optional("window", count(1..=65_535))?.unwrap_or(64),
             max_unconfirmed: table
                 .optional("max_unconfirmed", count(1..=1_000_000))?
@@ -106,6 +109,7 @@ mod tests {
             password: Secret::new("s3cret"),
             numbers: Vec::new(),
             max_binds: 64,
+            rate: None,
             window: 64,
             max_unconfirmed: 4096,
             validity: 48 * HOUR,

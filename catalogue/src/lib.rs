@@ -32,4 +32,4 @@ pub use kafka::Kafka;
 pub use route::Route;
 pub use secret::Secret;
 pub use starter::starter;
-pub use supplier::Supplier;
+pub use supplier::{OnUnanswered, Supplier};

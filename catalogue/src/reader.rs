@@ -240,7 +240,7 @@ mod tests {
 
     #[test]
     fn a_key_like_no_other_gets_the_list_of_keys() {
-        assert!(refusal("[smpp]\nport = 1").ends_with("the keys here are listen, max_connections"));
+        assert!(refusal("[smpp]\nport = 1").contains("the keys here are listen, max_connections"));
     }
 
     #[test]

@@ -23,7 +23,8 @@ pub(crate) const FILE: Schema = Schema {
 };
 pub(crate) const NODE: Schema =
     Schema { header: "[node]", keys: &["data_dir", "drain_timeout", "min_free_disk"] };
-pub(crate) const SMPP: Schema = Schema { header: "[smpp]", keys: &["listen", "max_connections"] };
+pub(crate) const SMPP: Schema =
+    Schema { header: "[smpp]", keys: &["listen", "max_connections", "trusted_proxies"] };
 pub(crate) const HTTP: Schema = Schema { header: "[http]", keys: &["listen"] };
 pub(crate) const ADMIN: Schema = Schema { header: "[admin]", keys: &["listen"] };
 pub(crate) const EVENTS: Schema =
@@ -39,6 +40,7 @@ pub(crate) const CUSTOMER: Schema = Schema {
         "password",
         "numbers",
         "max_binds",
+        "rate",
         "window",
         "max_unconfirmed",
         "validity",
@@ -60,6 +62,7 @@ pub(crate) const SUPPLIER: Schema = Schema {
         "receipt_timeout",
         "response_timeout",
         "enquire_link_interval",
+        "on_unanswered",
         "max_unconfirmed",
     ],
 };

@@ -28,8 +28,18 @@ pub struct Supplier {
     pub receipt_timeout: Duration,
     pub response_timeout: Duration,
     pub enquire_link_interval: Duration,
+    pub on_unanswered: OnUnanswered,
     /// How many parts may be sent but not yet recorded, which is the most that a crash can repeat.
     pub max_unconfirmed: usize,
+}
+
+/// What to do with a message that the supplier may or may not have taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnUnanswered {
+    #[default]
+    Resend,
+    /// It ends as unknown.
+    NeverRepeat,
 }
 
 impl Supplier {
@@ -42,6 +52,9 @@ impl Supplier {
         let binds = table.optional("binds", count(1..=256))?.unwrap_or(1);
         let window = table.optional("window", count(1..=65_535))?.unwrap_or(10);
         let duration = |key, longest| table.optional(key, duration_up_to(longest));
+        let on_unanswered = table.optional("on_unanswered", on_unanswered)?.unwrap_or_default();
+        // What a crash would repeat, it ends as unknown instead, which costs more.
+        let windows = if on_unanswered == OnUnanswered::Resend { 16 } else { 2 };
         Ok(Self {
             name: name.to_owned(),
             address: table.required("address", r#""host:port""#, value::host_and_port)?,
@@ -56,10 +69,19 @@ impl Supplier {
             receipt_timeout: duration("receipt_timeout", 90 * DAY)?.unwrap_or(72 * HOUR),
             response_timeout: duration("response_timeout", HOUR)?.unwrap_or(60 * SECOND),
             enquire_link_interval: duration("enquire_link_interval", HOUR)?.unwrap_or(30 * SECOND),
+            on_unanswered,
             max_unconfirmed: table
                 .optional("max_unconfirmed", count(1..=1_000_000))?
-                .unwrap_or(16 * binds * window),
+                .unwrap_or(windows * binds * window),
         })
+    }
+}
+
+fn on_unanswered(value: &Value) -> Result<OnUnanswered> {
+    match value::text(value)?.trim().to_lowercase().replace(['-', ' '], "_").as_str() {
+        "resend" => Ok(OnUnanswered::Resend),
+        "never_repeat" => Ok(OnUnanswered::NeverRepeat),
+        _ => Err(value.place.error(r#"must be "resend" or "never_repeat""#)),
     }
 }
 
@@ -96,6 +118,7 @@ mod tests {
             receipt_timeout: 72 * HOUR,
             response_timeout: 60 * SECOND,
             enquire_link_interval: 30 * SECOND,
+            on_unanswered: OnUnanswered::Resend,
             max_unconfirmed: 160,
         };
         assert_eq!(carrier(""), expected);
@@ -105,6 +128,7 @@ mod tests {
     fn max_unconfirmed_follows_the_windows_unless_it_is_set() {
         assert_eq!(carrier("binds = 2\nwindow = 64").max_unconfirmed, 2048);
         assert_eq!(carrier("binds = 2\nmax_unconfirmed = 1").max_unconfirmed, 1);
+        assert_eq!(carrier("on_unanswered = 'Never repeat'").max_unconfirmed, 20);
     }
 
     #[test]

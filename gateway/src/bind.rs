@@ -19,6 +19,8 @@ use crate::deliveries;
 
 /// What clients take to mean "try later" without counting it against their rate.
 const TRY_LATER: Status = Status::QUEUE_FULL;
+/// How long a bind whose credentials no longer hold has to answer what is in flight.
+const REVOKED_DRAIN: Duration = Duration::from_secs(5);
 
 pub struct Bind {
     pub session: Session<Tag>,
@@ -74,9 +76,10 @@ impl Bind {
 
     /// Does all that can be done now.
     pub fn turn(&mut self, now: Now) {
+        self.follow_catalogue(now);
         match self.abort_at {
             Some(at) if now.instant >= at => {
-                self.session.abort(CloseReason::Aborted("it did not answer in time for our stop"));
+                self.session.abort(CloseReason::Aborted("it did not answer our unbind in time"));
             }
             Some(_) => self.session.unbind(now.instant),
             None => {}
@@ -90,6 +93,17 @@ impl Bind {
     pub fn wake_at(&self) -> Option<Instant> {
         let times = [edge::wake_at(&self.session), self.taker.as_ref().map(Taker::wake_at)];
         times.into_iter().flatten().chain(self.abort_at).min()
+    }
+
+    fn follow_catalogue(&mut self, now: Now) {
+        let Some(seat) = self.seat.as_mut().filter(|_| self.abort_at.is_none()) else { return };
+        if seat.refresh() {
+            self.session.set_window(seat.customer.window);
+        } else {
+            let name = &seat.customer.name;
+            tracing::info!("customer {name} at {}: removed, or has a new password", self.peer);
+            self.stop(REVOKED_DRAIN, now);
+        }
     }
 
     fn handle(&mut self, event: Event<Tag>, now: Now) {
@@ -141,6 +155,9 @@ impl Bind {
     fn store(&mut self, sm: Sm, now: Now) -> Result<Id, Status> {
         // During our own unbind, an answer might not be heard, and the submit would come again.
         let seat = self.seat.as_ref().filter(|_| self.abort_at.is_none()).ok_or(TRY_LATER)?;
+        if !seat.take_part(now.instant) {
+            return Err(Status::THROTTLED);
+        }
         let origin = Origin {
             direction: Direction::Mt,
             account: &seat.customer.name,

@@ -5,17 +5,19 @@
 //! them or its retention ends.
 //!
 //! A crash repeats at most the customer's `max_unconfirmed` receipts and MO parts.
-//!
-//! Known gap: `max_binds` is counted on each node, not across the cluster.
+//! Bind and rate limits count what other nodes have reported to [`Accounts`].
 
 mod accounts;
 mod bind;
 mod deliveries;
 mod mailbox;
+mod proxy;
 mod server;
 #[cfg(test)]
 mod tests;
 
+pub use accounts::{Accounts, Usage};
+pub use bind::Bind;
 use catalogue::Current;
 use proto::records::Delivery;
 pub use server::serve;

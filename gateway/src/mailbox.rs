@@ -91,7 +91,17 @@ impl Policy for Mailbox {
         None
     }
 
-    fn evict(&mut self, Delivery { message, ending, .. }: Delivery, _: Eviction, cx: &mut Context) {
+    fn evict(
+        &mut self,
+        mut delivery: Delivery,
+        why: Eviction,
+        cx: &mut Context,
+    ) -> Option<Delivery> {
+        if why == Eviction::InDoubt {
+            delivery.tries.count = delivery.tries.count.max(1);
+            return Some(delivery);
+        }
+        let Delivery { message, ending, .. } = delivery;
         match ending {
             Some(ending) => end_receipts(message, Kind::ReceiptDropped, &ending, cx),
             None if message.customer.is_empty() => {
@@ -99,6 +109,7 @@ impl Policy for Mailbox {
             }
             None => end_mo(message, State::Expired, Cause::Retention, cx),
         }
+        None
     }
 
     /// A customer that has left the catalogue keeps its mail, in case that was a mistake.

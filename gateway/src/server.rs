@@ -7,21 +7,25 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use catalogue::Current;
+use catalogue::Smpp;
 use edge::Now;
 use smpp::{Alarm, Socket};
 use stream::Node;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::accounts::Accounts;
 use crate::bind::Bind;
+use crate::proxy;
 
 /// After a failed accept, which most often means that descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+const PROXY_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Server {
+    settings: Smpp,
     node: Node,
     accounts: Arc<Accounts>,
     stop: CancellationToken,
@@ -31,17 +35,18 @@ struct Server {
 /// Serves SMPP. After `stop`, returns once every bind has drained.
 pub async fn serve(
     listener: TcpListener,
-    max_connections: usize,
+    settings: Smpp,
     node: Node,
-    catalogue: Current,
+    accounts: Arc<Accounts>,
     stop: CancellationToken,
     drain_timeout: Duration,
 ) {
-    let server = Arc::new(Server { node, accounts: Accounts::new(catalogue), stop, drain_timeout });
+    let server = Arc::new(Server { settings, node, accounts, stop, drain_timeout });
     let connections = TaskTracker::new();
     let mut is_full = false;
     while let Some(accepted) = server.stop.run_until_cancelled(listener.accept()).await {
-        let was_full = std::mem::replace(&mut is_full, connections.len() >= max_connections);
+        let was_full =
+            std::mem::replace(&mut is_full, connections.len() >= server.settings.max_connections);
         match accepted {
             Ok(_) if is_full && was_full => {}
             Ok(_) if is_full => {
@@ -50,7 +55,7 @@ pub async fn serve(
             Ok((stream, peer)) => drop(connections.spawn(server.clone().run(stream, peer))),
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(ACCEPT_PAUSE).await;
+                sleep(ACCEPT_PAUSE).await;
             }
         }
     }
@@ -60,10 +65,20 @@ pub async fn serve(
 }
 
 impl Server {
-    async fn run(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) {
+    async fn run(self: Arc<Self>, mut stream: TcpStream, mut peer: SocketAddr) {
+        let mut early_input = Vec::new();
+        if self.settings.trusts(peer.ip()) {
+            let header = async { timeout(PROXY_TIMEOUT, proxy::read_header(&mut stream)).await? };
+            match self.stop.run_until_cancelled(header).await {
+                Some(Ok((source, rest))) => (peer, early_input) = (source.unwrap_or(peer), rest),
+                Some(Err(error)) => return tracing::debug!("connection from {peer}: {error}"),
+                None => return,
+            }
+        }
         let mut socket = Socket::new(stream);
         let mut port = self.node.port();
         let mut bind = Bind::new(self.accounts.clone(), peer, port.address(), Now::read());
+        bind.session.input().extend(early_input);
         // A token of its own, so that binds do not contend for the shared one's lock.
         let mut stopped = pin!(self.stop.child_token().cancelled_owned());
         let mut alarm = Alarm::default();

@@ -222,3 +222,48 @@ fn a_bind_needs_the_password_and_a_free_seat() {
     drop(seat);
     assert!(admit("acme", "pw").is_ok());
 }
+
+#[test]
+fn a_bind_outlives_new_settings_but_not_a_new_password() {
+    let mut rig = Rig::new("");
+    rig.catalogue.replace(catalogue("rate = 1"));
+    rig.wait(SECOND);
+    assert!(rig.peer.is_bound());
+    rig.catalogue.replace(Catalogue::parse("[customers.acme]\npassword = 'new'").unwrap());
+    rig.wait(SECOND);
+    assert!(rig.peer.is_over());
+}
+
+#[test]
+fn binds_on_other_nodes_count_until_they_are_no_longer_reported() {
+    let [here, there] = [(); 2].map(|()| Accounts::new(Current::new(catalogue("max_binds = 1"))));
+    let request = smpp::Bind::new(BindKind::Receiver, "acme", "pw");
+    let _seat = there.admit(&request).unwrap();
+    here.hear(&there.report(SECOND));
+    assert_eq!(here.admit(&request).err(), Some(Refusal::TooManyBinds));
+    here.hear([]);
+    assert!(here.admit(&request).is_ok());
+}
+
+#[test]
+fn nodes_share_a_customers_rate_by_what_it_offers_each() {
+    for (offered, expected) in
+        [([1000, 0], [100, 0]), ([1000, 20], [80, 20]), ([1000, 1000], [50, 50])]
+    {
+        let nodes = [(); 2].map(|()| Accounts::new(Current::new(catalogue("rate = 100"))));
+        let request = smpp::Bind::new(BindKind::Transmitter, "acme", "pw");
+        let seats = nodes.each_ref().map(|node| node.admit(&request).unwrap());
+        let (start, mut taken) = (Now::read().instant, [0; 2]);
+        for second in 0..6 {
+            taken = [0, 1].map(|node| {
+                let times = (0..offered[node])
+                    .map(|n| start + second * SECOND + n * SECOND / offered[node]);
+                times.filter(|now| seats[node].take_part(*now)).count()
+            });
+            let reports = nodes.each_ref().map(|node| node.report(SECOND));
+            nodes[0].hear(&reports[1]);
+            nodes[1].hear(&reports[0]);
+        }
+        assert!(taken.iter().zip(expected).all(|(got, want)| got.abs_diff(want) <= 1), "{taken:?}");
+    }
+}

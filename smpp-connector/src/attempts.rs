@@ -1,6 +1,6 @@
 //! What becomes of a message in a supplier's outbox.
 
-use catalogue::Current;
+use catalogue::{Current, OnUnanswered};
 use edge::Verdict;
 use proto::events::{Cause, Event, Kind, State};
 use proto::records::{self, Answer, Answers, Attempt, Ending, Message, Outbound, Tries};
@@ -22,6 +22,7 @@ impl Policy for Attempts {
             fail(outbound.message, State::Rejected, Cause::TooLong, cx);
             return None;
         }
+        outbound.tries.never_repeat = self.never_repeats(&outbound).then_some(true);
         Some(outbound)
     }
 
@@ -38,64 +39,64 @@ impl Policy for Attempts {
 
     fn settle(
         &mut self,
-        outbound: Outbound,
+        mut outbound: Outbound,
         answers: Answers,
         cx: &mut Context,
     ) -> Option<Outbound> {
-        let Outbound { mut message, mut tries } = outbound;
-        let (verdict, taken) = Verdict::of(answers, message.contents.len(), &mut tries);
-        let setback = match verdict {
-            Verdict::Taken => {
-                close(message, taken, None, cx);
-                return None;
-            }
-            Verdict::Refused(status) if !status.is_temporary() => {
-                let ending = Ending::new(State::Rejected, Cause::Refused, cx.now());
-                close(
-                    message,
-                    taken,
-                    Some(Ending { peer_error: code(status).into(), ..ending }),
-                    cx,
-                );
-                return None;
-            }
-            Verdict::Refused(status) => Some((Cause::Refused, code(status))),
-            Verdict::Unanswered => Some((Cause::Unanswered, String::new())),
-            Verdict::Interrupted => None,
-        };
-        if let Some((cause, peer_error)) = setback {
-            tries.count = tries.count.saturating_add(1);
-            let retry_at = (cx.now() + verdict.delay(tries.count)).0;
-            tries.not_before = Some(retry_at);
-            let event = message.event(Kind::Delayed, State::Pending, cx.now());
-            publish(cx, &Event { cause: cause.into(), peer_error, retry_at, ..event });
-        }
-        // The receipts of the parts that were taken may come long before the rest is sent.
-        if !taken.is_empty() {
-            let message = Message { contents: Vec::new(), ..message.clone() };
-            records::result::Kind::Attempt(Attempt {
-                message,
-                taken,
-                closed: false,
-                failure: None,
-            })
-            .emit(cx);
-        }
-        Some(Outbound { message, tries })
+        let parts = outbound.message.contents.len();
+        let (verdict, taken) = Verdict::of(answers, parts, &mut outbound.tries);
+        self.conclude(outbound, verdict, taken, cx)
     }
 
-    fn evict(
-        &mut self,
-        Outbound { mut message, tries }: Outbound,
-        why: Eviction,
-        cx: &mut Context,
-    ) {
-        if why == Eviction::Expired {
-            return fail(message, State::Expired, Cause::Validity, cx);
+    fn evict(&mut self, outbound: Outbound, why: Eviction, cx: &mut Context) -> Option<Outbound> {
+        match why {
+            Eviction::InDoubt => {
+                return self.conclude(outbound, Verdict::Unanswered, Vec::new(), cx);
+            }
+            Eviction::Expired => fail(outbound.message, State::Expired, Cause::Validity, cx),
+            Eviction::Orphaned => self.reroute(outbound, cx),
         }
+        None
+    }
+
+    fn limit(&self, supplier: &str) -> Option<u32> {
+        self.catalogue.load().supplier(supplier).map(|supplier| supplier.max_unconfirmed as u32)
+    }
+}
+
+impl Attempts {
+    fn never_repeats(&self, Outbound { message, tries }: &Outbound) -> bool {
+        let setting = self.catalogue.load().supplier(&message.supplier).map(|it| it.on_unanswered);
+        setting.map_or(tries.never_repeat(), |setting| setting == OnUnanswered::NeverRepeat)
+    }
+
+    /// Closes the attempt, or returns the message for another try.
+    fn conclude(
+        &self,
+        outbound: Outbound,
+        verdict: Verdict,
+        taken: Vec<Answer>,
+        cx: &mut Context,
+    ) -> Option<Outbound> {
+        let failure = match verdict {
+            Verdict::Taken => None,
+            Verdict::Refused(status) if !status.is_temporary() => {
+                let ending = Ending::new(State::Rejected, Cause::Refused, cx.now());
+                Some(Ending { peer_error: code(status).into(), ..ending })
+            }
+            Verdict::Unanswered if self.never_repeats(&outbound) => {
+                Some(Ending::new(State::Unknown, Cause::Unanswered, cx.now()))
+            }
+            _ => return Some(retry(outbound, verdict, taken, cx)),
+        };
+        close(outbound.message, taken, failure, cx);
+        None
+    }
+
+    fn reroute(&self, Outbound { mut message, tries }: Outbound, cx: &mut Context) {
         let catalogue = self.catalogue.load();
-        let route = catalogue.route(&message.header.destination);
-        match route.and_then(|route| route.suppliers.first()) {
+        match catalogue.route(&message.header.destination).and_then(|route| route.suppliers.first())
+        {
             // A handset may not join parts that come by different ways.
             Some(supplier) if tries.taken.is_empty() => {
                 message.supplier.clone_from(supplier);
@@ -106,10 +107,29 @@ impl Policy for Attempts {
             _ => fail(message, State::Rejected, Cause::NoRoute, cx),
         }
     }
+}
 
-    fn limit(&self, supplier: &str) -> Option<u32> {
-        self.catalogue.load().supplier(supplier).map(|supplier| supplier.max_unconfirmed as u32)
+fn retry(outbound: Outbound, verdict: Verdict, taken: Vec<Answer>, cx: &mut Context) -> Outbound {
+    let Outbound { mut message, mut tries } = outbound;
+    let setback = match verdict {
+        Verdict::Refused(status) => Some((Cause::Refused, code(status))),
+        Verdict::Unanswered => Some((Cause::Unanswered, String::new())),
+        Verdict::Taken | Verdict::Interrupted => None,
+    };
+    if let Some((cause, peer_error)) = setback {
+        tries.count = tries.count.saturating_add(1);
+        let retry_at = (cx.now() + verdict.delay(tries.count)).0;
+        tries.not_before = Some(retry_at);
+        let event = message.event(Kind::Delayed, State::Pending, cx.now());
+        publish(cx, &Event { cause: cause.into(), peer_error, retry_at, ..event });
     }
+    // The receipts of the parts that were taken may come long before the rest is sent.
+    if !taken.is_empty() {
+        let message = Message { contents: Vec::new(), ..message.clone() };
+        records::result::Kind::Attempt(Attempt { message, taken, closed: false, failure: None })
+            .emit(cx);
+    }
+    Outbound { message, tries }
 }
 
 fn fail(message: Message, state: State, cause: Cause, cx: &mut Context) {

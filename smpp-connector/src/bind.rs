@@ -90,6 +90,10 @@ impl Bind {
     }
 
     pub fn can_submit(&self) -> bool {
-        self.kind.can_send() && self.session.as_ref().is_some_and(Session::is_bound)
+        self.kind.can_send() && self.is_bound()
+    }
+
+    pub fn is_bound(&self) -> bool {
+        self.session.as_ref().is_some_and(Session::is_bound)
     }
 }

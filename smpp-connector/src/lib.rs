@@ -7,20 +7,23 @@
 //! A message's parts leave in order on one bind, and a part that was taken is not sent again.
 //! A crash repeats at most the supplier's `max_unconfirmed` parts.
 //!
-//! Known gap: suppliers are read at the start, and a message does not fail over.
+//! Known gap: a message leaves its supplier only if that supplier is removed.
 
 mod attempts;
 mod bind;
 mod inbound;
 mod link;
+mod links;
 mod pacer;
 mod shell;
 #[cfg(test)]
 mod tests;
 
+pub use bind::Bind;
 use catalogue::Current;
+pub use link::Link;
+pub use links::Links;
 use proto::records::Outbound;
-pub use shell::run_links;
 use stream::Stage;
 use stream::outbox::Outbox;
 

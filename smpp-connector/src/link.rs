@@ -83,6 +83,23 @@ impl Link {
         self.is_stopping = true;
     }
 
+    /// Takes up new settings. Returns false if they need new binds, and so a new link.
+    pub fn update(&mut self, new: &Arc<Supplier>, now: Now) -> bool {
+        let Supplier { rate, receipts, receipt_timeout, on_unanswered, max_unconfirmed, .. } =
+            **new;
+        let old = Supplier::clone(&self.supplier);
+        if **new
+            != (Supplier { rate, receipts, receipt_timeout, on_unanswered, max_unconfirmed, ..old })
+        {
+            return false;
+        }
+        if rate != self.supplier.rate {
+            self.pacer = Pacer::new(rate, now.instant);
+        }
+        self.supplier = new.clone();
+        true
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.phase == Phase::Stopped
     }
@@ -221,7 +238,7 @@ impl Link {
 
     fn receive(&mut self, index: usize, request: Request, sm: Sm, now: Timestamp) {
         let bind = &mut self.binds[index];
-        let is_bound = bind.session.as_ref().is_some_and(|session| session.is_bound());
+        let is_bound = bind.is_bound();
         self.tickets += 1;
         let inbound = Inbound::read(sm, &self.supplier.name, bind.connection, &mut self.ids, now);
         // While unbinding, an answer may not be heard. A receipt is stored even so, since a repeat

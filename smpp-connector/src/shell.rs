@@ -1,19 +1,19 @@
-//! Runs links on tokio.
+//! Runs a link on tokio.
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use catalogue::{Current, Supplier};
+use catalogue::Supplier;
 use edge::Now;
+use parking_lot::Mutex;
 use smpp::{Alarm, Socket};
 use stream::Node;
 use tokio::net::TcpStream;
-use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
+use tokio::sync::watch;
 
 use crate::link::Link;
 
@@ -29,35 +29,19 @@ enum Wire {
     Closing(Pending<()>),
 }
 
-/// Runs a link for each supplier. After `stop`, returns once they have drained.
-pub async fn run_links(
+/// Runs a link until its settings are withdrawn or need new binds, and it has drained.
+pub async fn run(
+    mut settings: watch::Receiver<Arc<Supplier>>,
+    bound: Arc<Mutex<Option<usize>>>,
     node: Node,
-    catalogue: Current,
-    stop: CancellationToken,
-    drain_timeout: Duration,
-) {
-    let run =
-        |supplier: &Arc<_>| run(Arc::clone(supplier), node.clone(), stop.clone(), drain_timeout);
-    let links: JoinSet<()> = catalogue.load().suppliers().map(run).collect();
-    links.join_all().await;
-    stop.cancelled().await;
-}
-
-async fn run(
-    supplier: Arc<Supplier>,
-    node: Node,
-    stop: CancellationToken,
     drain_timeout: Duration,
 ) {
     let mut port = node.port();
+    let supplier = settings.borrow_and_update().clone();
     let mut link = Link::new(supplier, port.address(), drain_timeout, Now::read());
     let mut wires: Vec<_> = link.binds.iter().map(|_| Wire::None).collect();
-    let mut stopped = pin!(stop.cancelled());
     let mut alarm = Alarm::default();
-    poll_fn(|cx| {
-        if stopped.as_mut().poll(cx).is_ready() {
-            link.stop();
-        }
+    let mut turn = |link: &mut Link, cx: &mut Context| {
         while let Poll::Ready(signal) = port.poll_signal(cx) {
             link.signal(signal);
         }
@@ -70,15 +54,28 @@ async fn run(
         link.turn(now, wires.iter().any(|wire| !matches!(wire, Wire::None)));
         port.send(&mut link.out);
         for (index, wire) in wires.iter_mut().enumerate() {
-            if let Some(next) = step(wire, &mut link, index, now.instant, cx) {
+            if let Some(next) = step(wire, link, index, now.instant, cx) {
                 *wire = next;
                 cx.waker().wake_by_ref();
             }
         }
         alarm.set(cx, link.wake_at(now.instant));
+        *bound.lock() =
+            link.is_serving().then(|| link.binds.iter().filter(|it| it.is_bound()).count());
         if link.is_stopped() { Poll::Ready(()) } else { Poll::Pending }
-    })
-    .await;
+    };
+    loop {
+        tokio::select! {
+            () = poll_fn(|cx| turn(&mut link, cx)) => return,
+            changed = settings.changed() => {
+                if changed.is_err() || !link.update(&settings.borrow(), Now::read()) {
+                    break;
+                }
+            }
+        }
+    }
+    link.stop();
+    poll_fn(|cx| turn(&mut link, cx)).await;
 }
 
 /// Moves a connection along, and returns its next state if that has changed.

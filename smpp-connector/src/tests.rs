@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use catalogue::{Catalogue, Current};
+use catalogue::{Catalogue, Current, Secret, Supplier};
 use edge::Now;
 use proto::events::{Cause, Kind, State};
 use proto::records::result::Kind as ResultKind;
@@ -290,4 +290,39 @@ fn messages_for_a_supplier_that_is_gone_are_routed_again_or_end() {
     assert_eq!(rig.submits.len(), 1);
     assert_eq!(rig.attempts()[0].failure.as_ref().unwrap().cause(), Cause::NoRoute);
     assert_eq!(rig.driver.take_published(&EVENTS)[0].kind(), Kind::Rerouted);
+}
+
+#[test]
+fn a_message_in_doubt_is_resent_and_marked_or_else_ends_as_unknown() {
+    for (setting, by_crash) in
+        [("resend", false), ("resend", true), ("never_repeat", false), ("never_repeat", true)]
+    {
+        let mut rig = Rig::new(&format!("response_timeout = '6s'\non_unanswered = '{setting}'"));
+        rig.send(1);
+        rig.wait(SECOND);
+        if by_crash {
+            rig.driver.restart(Duration::ZERO);
+        }
+        rig.wait(if by_crash { 3 * SECOND } else { 8 * SECOND });
+        let marks = Vec::from_iter(rig.driver.take_published(&EVENTS).iter().map(|it| it.cause()));
+        let endings = rig.attempts().into_iter().map(|it| it.failure.unwrap());
+        let endings = Vec::from_iter(endings.map(|ending| (ending.state(), ending.cause())));
+        let expected = match setting {
+            "resend" => (2, vec![Cause::Unanswered], vec![]),
+            _ => (1, vec![], vec![(State::Unknown, Cause::Unanswered)]),
+        };
+        assert_eq!((rig.submits.len(), marks, endings), expected, "{setting} {by_crash}");
+    }
+}
+
+#[test]
+fn a_new_rate_keeps_the_binds_and_a_new_password_does_not() {
+    let mut rig = Rig::new("");
+    rig.wait(SECOND);
+    let paced = Supplier { rate: Some(1), ..Supplier::clone(&rig.link.supplier) };
+    assert!(rig.link.update(&paced.clone().into(), rig.now));
+    (0..9).for_each(|_| rig.send(1));
+    rig.wait(3 * SECOND);
+    assert_eq!(rig.submits.len(), 2);
+    assert!(!rig.link.update(&Supplier { password: Secret::new("new"), ..paced }.into(), rig.now));
 }

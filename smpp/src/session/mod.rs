@@ -189,7 +189,7 @@ impl<T> Session<T> {
         }
     }
 
-    /// Sets the window, which may depend on who has bound. Call it before anything is sent.
+    /// Sets the window, which may depend on who has bound. What is in flight stays so.
     pub fn set_window(&mut self, window: usize) {
         self.config.window = window;
     }
@@ -220,7 +220,11 @@ impl<T> Session<T> {
     /// How many messages [`send`](Self::send) will take now.
     pub fn room(&self) -> usize {
         let open = self.phase == Phase::Bound && self.input_ended.is_none();
-        if open && self.may_send(self.role) { self.config.window - self.in_flight() } else { 0 }
+        if open && self.may_send(self.role) {
+            self.config.window.saturating_sub(self.in_flight())
+        } else {
+            0
+        }
     }
 
     /// Sends a submit_sm from a client, or a deliver_sm from a server. A message that the wire

@@ -2,8 +2,8 @@
 //!
 //! Items belong to an *owner*, and wait in one queue for each *sender*; the queues take turns.
 //! A socket's [`Taker`] asks for work, is granted *leases* after a commit, and settles each with an
-//! outcome. An item stays stored until it is settled, so a crash repeats only what was leased, and
-//! [`Policy::limit`] caps that.
+//! outcome. An item stays stored until it is settled, and so does the fact that it is leased. After a
+//! crash just those items are in doubt, and [`Policy::limit`] caps them.
 //!
 //! Memory holds a few numbers for each queue and each lease. The items are in the store.
 
@@ -22,12 +22,15 @@ pub use taker::{Taker, Ticket};
 
 use crate::{Context, Record, Timestamp};
 
+/// Its keys are ours, and with a fixed seed a simulation can be run again.
+type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
+
 /// What an outbox's items mean.
 pub trait Policy: Send + 'static {
     type Item: Record;
     type Outcome: Record;
 
-    /// A lease this old is granted again. For takers on other nodes, whose notes can be lost.
+    /// A lease this old is in doubt. For takers on other nodes, whose notes can be lost.
     const LEASE_TIMEOUT: Duration = Duration::MAX;
 
     /// An item has arrived, or its `not_before` has come. Returns it if it is to be filed.
@@ -43,7 +46,8 @@ pub trait Policy: Send + 'static {
         cx: &mut Context,
     ) -> Option<Self::Item>;
 
-    fn evict(&mut self, item: Self::Item, why: Eviction, cx: &mut Context);
+    /// An item has left its queue unsettled. Returns it if it is to be filed again.
+    fn evict(&mut self, item: Self::Item, why: Eviction, cx: &mut Context) -> Option<Self::Item>;
 
     /// The most cost that an owner may have leased, or one item if that costs more.
     /// `None` evicts all of its items.
@@ -67,4 +71,6 @@ pub enum Eviction {
     Expired,
     /// Its owner is gone.
     Orphaned,
+    /// It was leased, and the taker or the outbox itself went away. It may have been sent.
+    InDoubt,
 }

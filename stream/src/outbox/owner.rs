@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
-use foldhash::HashMap;
 
+use super::Map;
 use super::notes::{Demand, Filed, Grant, Lease};
 use super::queue::{Bounds, QUEUES, Queue};
 use crate::{Address, Context, Result, Timestamp};
@@ -20,10 +20,12 @@ const EVICTIONS: usize = 2048;
 
 #[derive(Default)]
 pub(super) struct Owner {
-    queues: HashMap<Bytes, Queue>,
+    queues: Map<Bytes, Queue>,
     /// The queues that may have an item to lease, next first.
     turns: VecDeque<Bytes>,
     pub holders: Vec<Holder>,
+    /// The queue and number of each item whose lease was lost.
+    in_doubt: Vec<(Bytes, u64)>,
     /// Whether the next flush will look at it.
     pub is_touched: bool,
     pub needs_sweep: bool,
@@ -39,7 +41,7 @@ pub(super) struct Holder {
     room: u32,
     load: u32,
     next_lease: u64,
-    leases: HashMap<u64, Leased>,
+    leases: Map<u64, Leased>,
     pub is_owed_grant: bool,
     granting: Vec<Lease>,
 }
@@ -62,7 +64,7 @@ impl Holder {
             room: 0,
             load: 0,
             next_lease: 0,
-            leases: HashMap::default(),
+            leases: Map::default(),
             is_owed_grant: false,
             granting: Vec::new(),
         }
@@ -102,7 +104,9 @@ impl Holder {
 impl Owner {
     pub fn load(&mut self, key: &[u8], bounds: Bounds) {
         let key = Bytes::copy_from_slice(key);
-        self.queues.insert(key.clone(), Queue::new(key.clone(), bounds));
+        let queue = Queue::new(key.clone(), bounds);
+        self.in_doubt.extend(queue.leased().iter().map(|number| (key.clone(), *number)));
+        self.queues.insert(key.clone(), queue);
         self.with_turn(&key, |_| {});
     }
 
@@ -114,7 +118,7 @@ impl Owner {
     }
 
     pub fn is_leased(&self, key: &[u8], number: u64) -> bool {
-        self.queues.get(key).is_some_and(|queue| queue.is_leased(number))
+        self.queues.get(key).is_some_and(|queue| queue.leased().contains(&number))
     }
 
     /// Ends a lease and takes its item out of the outbox.
@@ -130,13 +134,32 @@ impl Owner {
         }
     }
 
-    pub fn forget(&mut self, holder: usize) {
+    /// For a taker that has said that it started none of its leases.
+    pub fn release(&mut self, holder: usize) {
         for leased in self.holders.swap_remove(holder).leases.into_values() {
             self.with_turn(&leased.queue, |queue| queue.restore(leased.number));
         }
     }
 
-    /// Takes back what silent takers hold, and leases that are too old.
+    /// For a taker that went without a word.
+    pub fn forget(&mut self, holder: usize) {
+        let leases = self.holders.swap_remove(holder).leases.into_values();
+        self.in_doubt.extend(leases.map(|leased| (leased.queue, leased.number)));
+    }
+
+    /// Takes the items whose leases were lost out of the outbox, in order.
+    pub fn take_in_doubt(&mut self, cx: &mut Context) -> Result<Vec<Filed>> {
+        self.in_doubt.sort_unstable();
+        let mut items = Vec::new();
+        for (key, number) in self.in_doubt.drain(..) {
+            if let Some(queue) = self.queues.get_mut(&key) {
+                items.extend(queue.remove(number, cx)?);
+            }
+        }
+        Ok(items)
+    }
+
+    /// Gives up on silent takers, and on leases that are too old.
     pub fn tick(&mut self, now: Timestamp, lease_timeout: Duration) {
         for index in (0..self.holders.len()).rev() {
             let holder = &mut self.holders[index];
@@ -145,10 +168,9 @@ impl Owner {
                 self.forget(index);
                 continue;
             }
-            let old =
-                holder.leases.iter().filter(|(_, leased)| now.since(leased.at) > lease_timeout);
-            for lease in old.map(|(lease, _)| *lease).collect::<Vec<_>>() {
-                self.restore(index, lease);
+            for (_, leased) in holder.leases.extract_if(|_, it| now.since(it.at) > lease_timeout) {
+                holder.load -= leased.cost;
+                self.in_doubt.push((leased.queue, leased.number));
             }
         }
         self.needs_sweep = true;

@@ -17,16 +17,38 @@ pub(super) const ITEMS: Table<Filed> = Table::new(1);
 /// An item that expires this little before one ahead of it is left to the sweep of the front.
 const EXPIRY_SLACK_MS: u64 = 2000;
 
-#[derive(Clone, Copy, PartialEq, prost::Message)]
+/// A queue as it is stored.
+#[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct Bounds {
-    /// No item has a lower number.
+    /// The lowest number that has never been leased.
     #[prost(uint64, tag = "1")]
-    head: u64,
+    next: u64,
     /// The next item's number.
     #[prost(uint64, tag = "2")]
     tail: u64,
     #[prost(uint64, tag = "3")]
     latest_expiry: u64,
+    /// The start and end of each run of numbers.
+    #[prost(uint64, repeated, tag = "4")]
+    leased: Vec<u64>,
+    /// The same, for items that were leased and handed back.
+    #[prost(uint64, repeated, tag = "5")]
+    returned: Vec<u64>,
+}
+
+fn to_runs(numbers: &BTreeSet<u64>) -> Vec<u64> {
+    let mut runs = Vec::new();
+    for &number in numbers {
+        match runs.last_mut() {
+            Some(end) if *end == number => *end += 1,
+            _ => runs.extend([number, number + 1]),
+        }
+    }
+    runs
+}
+
+fn from_runs(runs: &[u64]) -> BTreeSet<u64> {
+    runs.as_chunks().0.iter().flat_map(|&[start, end]| start..end).collect()
 }
 
 pub(super) fn key_of(filing: &Filing) -> Key {
@@ -45,34 +67,35 @@ pub(super) struct Queue {
     pub key: Bytes,
     /// Whether it is among its owner's turns.
     pub has_turn: bool,
-    bounds: Bounds,
-    saved: Bounds,
-    /// The lowest number that has not been leased since the task opened.
+    is_saved: bool,
     next: u64,
+    tail: u64,
+    latest_expiry: u64,
     leased: BTreeSet<u64>,
     returned: BTreeSet<u64>,
 }
 
 impl Queue {
-    pub fn new(key: Bytes, bounds: Bounds) -> Self {
-        let (leased, returned) = Default::default();
-        Self { key, has_turn: false, bounds, saved: bounds, next: bounds.head, leased, returned }
+    pub fn new(key: Bytes, Bounds { next, tail, latest_expiry, leased, returned }: Bounds) -> Self {
+        let (leased, returned) = (from_runs(&leased), from_runs(&returned));
+        Self { key, has_turn: false, is_saved: true, next, tail, latest_expiry, leased, returned }
     }
 
     pub fn push(&mut self, filed: &Filed, cx: &mut Context) {
         // Most items expire in the order in which they came, and need no timer of their own.
-        let is_early = filed.expires_at.saturating_add(EXPIRY_SLACK_MS) < self.bounds.latest_expiry;
+        let is_early = filed.expires_at.saturating_add(EXPIRY_SLACK_MS) < self.latest_expiry;
         let due = is_early.then_some(Timestamp(filed.expires_at));
-        ITEMS.insert(cx, &self.item_key(self.bounds.tail), filed, due);
-        self.bounds.tail += 1;
-        self.bounds.latest_expiry = self.bounds.latest_expiry.max(filed.expires_at);
+        ITEMS.insert(cx, &self.item_key(self.tail), filed, due);
+        self.tail += 1;
+        self.latest_expiry = self.latest_expiry.max(filed.expires_at);
+        self.is_saved = false;
     }
 
     /// The first item that is not leased, and its number.
     pub fn front(&mut self, cx: &Context) -> Result<Option<(u64, Filed)>> {
         loop {
             let number = self.returned.first().copied().unwrap_or(self.next);
-            if number == self.bounds.tail {
+            if number == self.tail {
                 return Ok(None);
             }
             match ITEMS.get(cx, &self.item_key(number))? {
@@ -88,43 +111,40 @@ impl Queue {
         self.leased.insert(number);
     }
 
-    pub fn is_leased(&self, number: u64) -> bool {
-        self.leased.contains(&number)
+    pub fn leased(&self) -> &BTreeSet<u64> {
+        &self.leased
     }
 
     /// Puts a leased item back in its old place.
     pub fn restore(&mut self, number: u64) {
         self.leased.remove(&number);
         self.returned.insert(number);
+        self.is_saved = false;
     }
 
     pub fn remove(&mut self, number: u64, cx: &mut Context) -> Result<Option<Filed>> {
-        self.leased.remove(&number);
+        self.is_saved &= !self.leased.remove(&number);
         ITEMS.take(cx, &self.item_key(number))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.head() == self.bounds.tail
+        self.next == self.tail && self.leased.is_empty() && self.returned.is_empty()
     }
 
     pub fn save(&mut self, cx: &mut Context) -> Result<()> {
-        self.bounds.head = self.head();
-        if self.bounds != self.saved {
-            self.saved = self.bounds;
-            QUEUES.put(cx, &self.key, &self.bounds, None)?;
+        if std::mem::replace(&mut self.is_saved, true) {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    fn head(&self) -> u64 {
-        let out = [self.leased.first(), self.returned.first()];
-        out.into_iter().flatten().fold(self.next, |head, number| head.min(*number))
+        let Self { next, tail, latest_expiry, .. } = *self;
+        let (leased, returned) = (to_runs(&self.leased), to_runs(&self.returned));
+        QUEUES.put(cx, &self.key, &Bounds { next, tail, latest_expiry, leased, returned }, None)
     }
 
     fn pass_front(&mut self) {
         if self.returned.pop_first().is_none() {
             self.next += 1;
         }
+        self.is_saved = false;
     }
 
     fn item_key(&self, number: u64) -> Key {

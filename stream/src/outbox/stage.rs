@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use foldhash::HashMap;
 
 use super::notes::{Demand, Filed, Settled};
 use super::owner::{Holder, Owner, SILENT_TICKS};
 use super::queue::{self, ITEMS, QUEUES};
-use super::{Eviction, Policy};
+use super::{Eviction, Map, Policy};
 use crate::{Address, Context, DueRow, Error, Record, Result, Stage, Table, Timestamp};
 
 const TICK: Duration = Duration::from_secs(1);
@@ -17,7 +16,7 @@ pub struct Outbox<P> {
     policy: P,
     owners: Owners,
     /// Takers that have left: the epoch, and the ticks for which its late notes are still ignored.
-    left: HashMap<Address, (u64, u32)>,
+    left: Map<Address, (u64, u32)>,
     next_tick: Timestamp,
     /// Counts up from the task's address, which no other task has had.
     serial: u64,
@@ -26,7 +25,7 @@ pub struct Outbox<P> {
 
 #[derive(Default)]
 struct Owners {
-    by_name: HashMap<String, Owner>,
+    by_name: Map<String, Owner>,
     touched: Vec<String>,
 }
 
@@ -62,7 +61,7 @@ impl<P: Policy> Outbox<P> {
     fn file(&mut self, item: P::Item, cx: &mut Context) {
         let filing = P::file(&item);
         if filing.expires_at <= cx.now() {
-            return self.policy.evict(item, Eviction::Expired, cx);
+            return self.evict(item, Eviction::Expired, cx);
         }
         match filing.not_before.filter(|at| *at > cx.now()) {
             Some(at) => {
@@ -123,7 +122,10 @@ impl<P: Policy> Outbox<P> {
     }
 
     fn serve(&mut self, name: String, cx: &mut Context) -> Result<()> {
-        let Some(owner) = self.owners.by_name.get_mut(&name) else { return Ok(()) };
+        for filed in self.owners.touch(&name).take_in_doubt(cx)? {
+            self.evict(decode(filed.item)?, Eviction::InDoubt, cx);
+        }
+        let owner = self.owners.touch(&name);
         let limit = self.policy.limit(&name);
         let mut evicted = Vec::new();
         if owner.needs_sweep {
@@ -139,14 +141,20 @@ impl<P: Policy> Outbox<P> {
         } else if owner.is_idle() {
             self.owners.by_name.remove(&name);
         }
-        evicted.into_iter().try_for_each(|filed| self.evict(filed, cx))
+        evicted.into_iter().try_for_each(|filed| self.sweep_out(filed, cx))
     }
 
-    fn evict(&mut self, filed: Filed, cx: &mut Context) -> Result<()> {
+    fn sweep_out(&mut self, filed: Filed, cx: &mut Context) -> Result<()> {
         let has_expired = filed.expires_at <= cx.now().0;
         let why = if has_expired { Eviction::Expired } else { Eviction::Orphaned };
-        self.policy.evict(decode(filed.item)?, why, cx);
+        self.evict(decode(filed.item)?, why, cx);
         Ok(())
+    }
+
+    fn evict(&mut self, item: P::Item, why: Eviction, cx: &mut Context) {
+        if let Some(again) = self.policy.evict(item, why, cx) {
+            self.file(again, cx);
+        }
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -185,7 +193,7 @@ impl<P: Policy> Stage for Outbox<P> {
             ITEMS.insert(cx, key, &filed, Some(cx.now() + TICK));
             return Ok(());
         }
-        self.evict(filed, cx)
+        self.sweep_out(filed, cx)
     }
 
     fn on_note(&mut self, demand: Demand, cx: &mut Context) -> Result<()> {
@@ -199,7 +207,7 @@ impl<P: Policy> Stage for Outbox<P> {
             }
         }
         if demand.leave {
-            self.owners.touch(&demand.owner).forget(holder);
+            self.owners.touch(&demand.owner).release(holder);
             self.left.insert(demand.taker, (demand.epoch, SILENT_TICKS));
         }
         Ok(())

@@ -150,7 +150,7 @@ impl<I: Record> Taker<I> {
         self.started == 0
     }
 
-    /// Gives up all leases. The next `flush` looks for the outbox again.
+    /// Gives up all leases, as untried. The next `flush` looks for the outbox again.
     pub fn leave(&mut self, now: Instant, out: &mut Outgoing) {
         self.report(now, out);
         let leave = Demand { leave: true, ..self.demand(now) };

@@ -8,6 +8,7 @@ use crate::{Address, Driver, Outgoing, Reach, Topic, Topology};
 const JOBS: Topic<Job> = Topic::per_key("jobs");
 const DONE: Topic<u32> = Topic::hashed("done");
 const EVICTED: Topic<u32> = Topic::hashed("evicted");
+const DOUBTED: Topic<u32> = Topic::hashed("doubted");
 const LIMIT: u32 = 8;
 const SECOND: Duration = Duration::from_secs(1);
 const HOUR: Duration = Duration::from_secs(3600);
@@ -64,9 +65,10 @@ impl Policy for Jobs {
         (!is_done).then(|| Job { not_before: Some((cx.now() + SECOND).0), ..job })
     }
 
-    fn evict(&mut self, job: Job, why: Eviction, cx: &mut Context) {
+    fn evict(&mut self, job: Job, why: Eviction, cx: &mut Context) -> Option<Job> {
         assert_eq!(why == Eviction::Orphaned, job.owner != "ours");
-        cx.emit(&EVICTED, |_| &[], job.number);
+        cx.emit(if why == Eviction::InDoubt { &DOUBTED } else { &EVICTED }, |_| &[], job.number);
+        (why == Eviction::InDoubt).then_some(job)
     }
 
     fn limit(&self, owner: &str) -> Option<u32> {
@@ -194,17 +196,22 @@ fn no_more_than_the_limit_is_leased_unless_one_item_costs_more() {
 }
 
 #[test]
-fn a_restart_repeats_only_what_was_not_settled() {
-    let mut rig = Rig::new((0..6).map(job));
-    let taker = rig.join(4);
-    let (mut tickets, _) = rig.take(taker);
+fn after_a_restart_only_what_was_leased_and_not_settled_is_in_doubt() {
+    let mut rig = Rig::new((0..9).map(job));
+    let taker = rig.join(6);
+    let mut tickets =
+        Vec::from_iter((0..4).map(|_| rig.takers[taker].take(Driver::START).unwrap().0));
     let settled = tickets.drain(1..3).collect();
+    rig.takers[taker].want(0);
     rig.settle(taker, settled, true);
     rig.driver.restart(SECOND);
+    assert_eq!(rig.driver.take(&DOUBTED), [0, 3]);
+
+    rig.takers[taker].want(2);
     rig.wait(SECOND);
     rig.settle(taker, tickets, true);
-    assert_eq!(rig.work(taker), [0, 3, 4, 5]);
-    assert_eq!(rig.driver.take(&DONE), [1, 2, 0, 3, 4, 5]);
+    assert_eq!(rig.work(taker), [4, 5, 6, 7, 8, 0, 3]);
+    assert_eq!(rig.driver.take(&DONE).len(), 9);
 }
 
 #[test]
@@ -265,6 +272,7 @@ fn what_a_taker_held_goes_to_another_when_it_leaves_or_falls_silent() {
     assert_eq!(rig.work(staying), [0, 1]);
     rig.wait(14 * SECOND);
     assert_eq!(rig.work(staying), [2, 3]);
+    assert_eq!(rig.driver.take(&DOUBTED), [2, 3]);
 
     rig.cut_off.clear();
     rig.wait(SECOND);

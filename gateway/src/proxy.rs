@@ -1,0 +1,61 @@
+//! The PROXY protocol, by which a load balancer says whose connection it brings.
+
+use std::io;
+use std::net::SocketAddr;
+
+use proxy_header::{Error, ParseConfig, ProxyHeader};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+/// Reads the header, if the connection begins with one. Returns the address that it names, and
+/// the bytes that came after it.
+pub async fn read_header(
+    stream: &mut (impl AsyncRead + Unpin),
+) -> io::Result<(Option<SocketAddr>, Vec<u8>)> {
+    let mut bytes = Vec::new();
+    // The format limits a header to a little over 64 KiB.
+    while stream.read_buf(&mut bytes).await? > 0 {
+        // The top byte of any SMPP length.
+        if bytes[0] == 0 {
+            return Ok((None, bytes));
+        }
+        match ProxyHeader::parse(&bytes, ParseConfig { include_tlvs: false, ..Default::default() })
+        {
+            Ok((header, length)) => {
+                return Ok((header.proxied_address().map(|it| it.source), bytes[length..].into()));
+            }
+            Err(Error::BufferTooShort) => {}
+            Err(error) => return Err(io::Error::new(io::ErrorKind::InvalidData, error)),
+        }
+    }
+    Err(io::ErrorKind::UnexpectedEof.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const V1: &[u8] = b"PROXY TCP4 192.0.2.7 192.0.2.1 4000 2775\r\n";
+    const V2: &[u8] =
+        b"\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0C\xC0\0\x02\x07\xC0\0\x02\x01\x0F\xA0\x0A\xD7";
+
+    #[tokio::test]
+    async fn either_version_is_read_wherever_it_is_cut() {
+        for header in [V1, V2] {
+            let bytes = [header, b"\0rest"].concat();
+            for cut in 0..bytes.len() {
+                let mut stream = bytes[..cut].chain(&bytes[cut..]);
+                let (source, mut rest) = read_header(&mut stream).await.unwrap();
+                stream.read_to_end(&mut rest).await.unwrap();
+                assert_eq!((source, &rest[..]), ("192.0.2.7:4000".parse().ok(), &b"\0rest"[..]));
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn smpp_passes_untouched_and_anything_else_is_refused() {
+        assert_eq!(read_header(&mut &b"\0\0\0\x10"[..]).await.unwrap(), (None, vec![0, 0, 0, 16]));
+        for mut bytes in [&b"GET / HTTP/1.1\r\n"[..], b"PROXY TCP4 x y 1 2\r\n", &V2[..20]] {
+            assert!(read_header(&mut bytes).await.is_err());
+        }
+    }
+}
