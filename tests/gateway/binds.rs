@@ -5,7 +5,7 @@ use std::io::Write;
 use smpp::{BindKind, CloseReason, Status};
 
 use crate::harness::wire::{self, Wire};
-use crate::harness::{Client, Engine, PASSWORD, single, start, until, wait};
+use crate::harness::{Client, Engine, PASSWORD, start, until, wait};
 
 on_both_engines!(
     each_part_gets_an_id_of_its_own_and_a_receipt_under_it,
@@ -125,9 +125,9 @@ fn no_more_than_a_window_of_deliveries_is_in_flight(engine: Engine) {
 
 fn a_clean_stop_unbinds_both_sides(engine: Engine) {
     let (carrier, mut gateway) = start(engine, "");
-    let acme = gateway.transceiver();
-    acme.expect_delivered(&[acme.submit(&single("Hi"))]);
     carrier.until("both binds", |totals| totals.binds == 2);
+    let acme = gateway.transceiver();
+    acme.expect_delivered(&acme.send_many(20));
     gateway.stop();
     assert_eq!(wait("the session to end", acme.closed()), CloseReason::Unbound);
     assert_eq!(carrier.until("no binds", |totals| totals.binds == 0).unbinds, 2);

@@ -54,6 +54,7 @@ fn twenty_kills_under_load_lose_nothing_and_repeat_within_the_bound(engine: Engi
 
     let report = load.finish(&gateway);
     println!("{kills} kills, each allowed {MAX_UNCONFIRMED} repeats on either side");
+    assert!(report.is_clean_but_for_repeats());
     assert!(report.repeated > 0, "no kill caught a part in flight");
     assert!(report.repeated <= kills * MAX_UNCONFIRMED);
     assert!(report.receipts_repeated <= kills * MAX_UNCONFIRMED);
@@ -70,7 +71,7 @@ fn clean_stops_under_load_repeat_nothing(engine: Engine) {
     load.await_flow();
 
     let report = load.finish(&gateway);
-    assert_eq!((report.repeated, report.receipts_repeated), (0, 0));
+    assert!(report.is_clean());
     // A submit may cross our unbind unanswered, but then it must not have been kept.
     assert_eq!((report.resubmitted_copies, report.resubmitted_receipts), (0, 0));
 }

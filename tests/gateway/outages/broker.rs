@@ -3,17 +3,25 @@
 use std::net::TcpListener;
 use std::process::Command;
 
+use smpp::{BindKind, Status};
 use tempfile::TempDir;
 
 use super::{Storage, survive_outages};
-use crate::harness::{Engine, Gateway, Process, until};
+use crate::harness::{Engine, Gateway, MAX_UNCONFIRMED, Process, single, until};
 
 #[test]
 #[ignore = "starts a Kafka broker: run scripts/test-all"]
 fn an_absent_broker_means_try_later_until_it_is_back() {
     let broker = Broker::choose();
     let brokers = broker.script(&["start"]).success().lines().last().unwrap().into();
-    survive_outages(Engine::Kafka(brokers), "", &broker);
+    let report = survive_outages(Engine::Kafka(brokers), "", &broker);
+
+    // A part that the broker took as it died is sent although we said "try later". Its receipt
+    // has an id that the customer never saw.
+    let doubtful = report.receipts_unknown;
+    assert!(doubtful <= report.try_later && report.repeated_with_new_reference <= doubtful);
+    assert!(report.repeated <= 2 * MAX_UNCONFIRMED + doubtful);
+    assert!(report.receipts_repeated <= 2 * MAX_UNCONFIRMED);
 }
 
 /// A broker of this test's own, since the others must keep theirs.
@@ -39,8 +47,11 @@ impl Broker {
 }
 
 impl Storage for Broker {
-    fn fail(&self, _: &Gateway) {
+    fn fail(&self, gateway: &Gateway) {
+        let probe = gateway.bind(BindKind::Transmitter);
         self.script(&["kill", "1"]).success();
+        // At once, when the node may not yet know.
+        assert_eq!(probe.try_submit(&single("Hi")), Err(Status::QUEUE_FULL));
     }
 
     fn mend(&self, _: &Gateway) {

@@ -9,11 +9,11 @@ use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
 use tempfile::TempDir;
 
 use super::{Storage, survive_outages};
-use crate::harness::{Engine, Gateway, Process};
+use crate::harness::{Engine, Gateway, MAX_UNCONFIRMED, Process};
 
 #[test]
 fn writes_that_fail_mean_try_later_until_they_work_again() {
-    survive_outages(Engine::Embedded, "", &FileSizeLimit);
+    survive_disk_outages("", &FileSizeLimit);
 }
 
 #[test]
@@ -23,7 +23,14 @@ fn a_full_disk_means_try_later_until_there_is_room() {
     // With no margin, the node meets the real end of the disk.
     let node =
         format!("node = {{ data_dir = {:?}, min_free_disk = '0B' }}", disk.path.join("data"));
-    survive_outages(Engine::Embedded, &node, &disk);
+    survive_disk_outages(&node, &disk);
+}
+
+/// The outages themselves repeat nothing, which leaves the one kill.
+fn survive_disk_outages(extra: &str, disk: &impl Storage) {
+    let report = survive_outages(Engine::Embedded, extra, disk);
+    assert!(report.is_clean_but_for_repeats());
+    assert!(report.repeated.max(report.receipts_repeated) <= MAX_UNCONFIRMED);
 }
 
 /// Fails every write to a file, even into space that the node had set aside.

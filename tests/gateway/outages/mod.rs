@@ -6,13 +6,12 @@ mod disk;
 
 use std::sync::mpsc;
 
+use simulator::bench::Report;
 use simulator::supplier::Event;
 use simulator::{Supplier, SupplierOptions};
 use smpp::{Answer, BindKind, Status};
 
-use crate::harness::{
-    Config, Engine, Gateway, HANDSET, Load, MAX_UNCONFIRMED, PATIENCE, capped, single, wait,
-};
+use crate::harness::{Config, Engine, Gateway, HANDSET, Load, PATIENCE, capped, single, wait};
 
 /// Something that the node stores on, which a test can take away.
 trait Storage {
@@ -22,7 +21,7 @@ trait Storage {
 
 /// Two outages under load. The node rides out the first, and is killed during the second, so that
 /// whatever it had acknowledged from memory alone would be lost.
-fn survive_outages(engine: Engine, extra: &str, storage: &impl Storage) {
+fn survive_outages(engine: Engine, extra: &str, storage: &impl Storage) -> Report {
     let (load, mut gateway) = Load::start(engine, &format!("{}\n{extra}", capped()));
     for killed in [false, true] {
         load.await_flow();
@@ -40,8 +39,7 @@ fn survive_outages(engine: Engine, extra: &str, storage: &impl Storage) {
         gateway.await_status("/readyz", 200);
     }
     load.await_flow();
-    let report = load.finish(&gateway);
-    assert!(report.repeated.max(report.receipts_repeated) <= 2 * MAX_UNCONFIRMED);
+    load.finish(&gateway)
 }
 
 #[test]
