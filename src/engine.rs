@@ -1,16 +1,22 @@
 //! The stages on their topics, on the engine that the configuration selects.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use assembler::Assembler;
 use catalogue::{Config, Current, Kafka};
 use prost::bytes::Bytes;
 use proto::topics::{DELIVERIES, EVENTS, OUTBOUND, PARTS, RESULTS};
 use receipts::Receipts;
-use stream::{Engine, Result, Span, Topology, embedded, kafka};
+use stream::{Engine, Node, Outgoing, Reach, Result, Span, Topology, embedded, kafka};
 
-pub fn start(config: &Config, catalogue: &Current) -> Result<Engine> {
-    let (node, events, topology) = (&config.node, &config.events, topology(config, catalogue));
+use crate::roles::{Role, Roles};
+
+const READY_POLL: Duration = Duration::from_millis(50);
+
+pub fn start(config: &Config, roles: &Roles, catalogue: &Current) -> Result<Engine> {
+    let (node, events, topology) =
+        (&config.node, &config.events, topology(config, roles, catalogue));
     match &config.kafka {
         None => {
             let retention =
@@ -48,15 +54,41 @@ pub fn follow_events(
     }
 }
 
-fn topology(config: &Config, catalogue: &Current) -> Topology {
-    let include_text = config.events.include_text;
-    let suppliers = config.catalogue.suppliers().map(|supplier| supplier.name.clone()).collect();
-    Topology::default()
-        .stage(&PARTS, with(catalogue, move |catalogue| Assembler::new(catalogue, include_text)))
-        .stage_per_key(&OUTBOUND, suppliers, with(catalogue, smpp_connector::stage))
-        .stage(&RESULTS, with(catalogue, Receipts::new))
-        .stage(&DELIVERIES, with(catalogue, gateway::mailbox))
-        .public(&EVENTS)
+/// The engine makes or finds another role's topic when something is first sent there, and refuses
+/// that. So the first thing is an empty note, rather than a peer's message.
+pub async fn ask_for_topics(node: Node, roles: Roles) {
+    while !node.is_ready() {
+        tokio::time::sleep(READY_POLL).await;
+    }
+    let mut notes = Outgoing::default();
+    if !roles.has(Role::Assembler) {
+        notes.tell(&PARTS, b"", Reach::Cluster, &());
+    }
+    if !roles.has(Role::Receipts) {
+        notes.tell(&RESULTS, b"", Reach::Cluster, &());
+    }
+    node.port().send(&mut notes);
+}
+
+fn topology(config: &Config, roles: &Roles, catalogue: &Current) -> Topology {
+    let mut topology = Topology::default().public(&EVENTS);
+    if roles.has(Role::Assembler) {
+        let include_text = config.events.include_text;
+        let assembler = move |catalogue| Assembler::new(catalogue, include_text);
+        topology = topology.stage(&PARTS, with(catalogue, assembler));
+    }
+    if roles.has(Role::Connector) {
+        let suppliers = catalogue.load().suppliers().map(|it| it.name.clone()).collect();
+        let connector = with(catalogue, smpp_connector::stage);
+        topology = topology.stage_per_key(&OUTBOUND, suppliers, connector);
+    }
+    if roles.has(Role::Receipts) {
+        topology = topology.stage(&RESULTS, with(catalogue, Receipts::new));
+    }
+    if roles.has(Role::Gateway) {
+        topology = topology.stage(&DELIVERIES, with(catalogue, gateway::mailbox));
+    }
+    topology
 }
 
 /// An engine builds a stage anew for each of its tasks.

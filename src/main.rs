@@ -9,6 +9,7 @@ mod engine;
 mod events;
 mod init;
 mod output;
+mod roles;
 mod run;
 mod send;
 mod service;

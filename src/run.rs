@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 
 use crate::config_file::ConfigFile;
+use crate::roles::{Role, Roles};
 use crate::service::{self, Listeners};
 use crate::signals::Signals;
 
@@ -18,6 +19,10 @@ use crate::signals::Signals;
 pub struct Options {
     #[command(flatten)]
     file: ConfigFile,
+
+    /// On Kafka, run only these parts of the gateway [default: all]
+    #[arg(long, value_name = "ROLE,...", value_delimiter = ',')]
+    roles: Vec<Role>,
 
     /// How much to log, on stderr
     #[arg(long, value_name = "LEVEL", env = "SMSLUICE_LOG", default_value = "info")]
@@ -35,18 +40,21 @@ pub async fn run(options: Options) -> Result<()> {
     // Caught, a file-size limit is a write error like a full disk, and no longer a kill.
     let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let config = options.file.load()?;
+    let roles = Roles::choose(&options.roles, &config)?;
     for warning in &config.warnings {
         tracing::warn!("{warning}");
     }
     raise_open_file_limit();
 
     let listeners = Listeners {
-        smpp: listen("smpp", config.smpp.listen)?,
+        smpp: roles.has(Role::Gateway).then(|| listen("smpp", config.smpp.listen)).transpose()?,
         admin: listen("admin", config.admin.listen)?,
     };
-    let (smpp, admin) = (listeners.smpp.local_addr()?, listeners.admin.local_addr()?);
+    let smpp = listeners.smpp.as_ref().map(TcpListener::local_addr).transpose()?;
+    let smpp = smpp.map(|smpp| format!("SMPP on {smpp}, ")).unwrap_or_default();
+    let admin = listeners.admin.local_addr()?;
     let announce = async {
-        match writeln!(io::stdout(), "SMSluice is running: SMPP on {smpp}, admin on {admin}") {
+        match writeln!(io::stdout(), "SMSluice is running: {smpp}admin on {admin}") {
             // Such as a log file on a full disk, which is no reason to turn customers away.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 tracing::warn!("cannot write to stdout: {error}");
@@ -55,7 +63,7 @@ pub async fn run(options: Options) -> Result<()> {
             written => Ok(written?),
         }
     };
-    service::run(&config, listeners, &mut signals, announce).await
+    service::run(&config, &roles, listeners, &mut signals, announce).await
 }
 
 fn listen(table: &str, address: SocketAddr) -> Result<TcpListener> {

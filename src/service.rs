@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::roles::{Role, Roles};
 use crate::signals::Signals;
 use crate::{admin, engine};
 
@@ -24,7 +25,8 @@ const DRAIN_GRACE: Duration = Duration::from_secs(2);
 const BACKLOG: u32 = 4096;
 
 pub struct Listeners {
-    pub smpp: TcpListener,
+    /// For the gateway role only.
+    pub smpp: Option<TcpListener>,
     pub admin: TcpListener,
 }
 
@@ -39,32 +41,39 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 /// once customers are served.
 pub async fn run(
     config: &Config,
+    roles: &Roles,
     listeners: Listeners,
     signals: &mut Signals,
     meanwhile: impl Future<Output = Result<()>>,
 ) -> Result<()> {
     let catalogue = Current::new(config.catalogue.clone());
-    let mut engine = engine::start(config, &catalogue)?;
+    let mut engine = engine::start(config, roles, &catalogue)?;
     let (node, stop, drain_timeout) =
         (engine.node(), CancellationToken::new(), config.node.drain_timeout);
     tokio::spawn(admin::serve(listeners.admin, node.clone(), stop.clone()));
+    tokio::spawn(engine::ask_for_topics(node.clone(), roles.clone()));
 
     let mut sockets = JoinSet::new();
     let serve = async {
         wait_until_ready(&node).await;
-        sockets.spawn(gateway::serve(
-            listeners.smpp,
-            config.smpp.clone(),
-            node.clone(),
-            gateway::Accounts::new(catalogue.clone()),
-            stop.clone(),
-            drain_timeout,
-        ));
-        let links = std::sync::Arc::new(smpp_connector::Links::default());
-        sockets.spawn(links.run(node, catalogue, stop.clone(), drain_timeout));
+        if let Some(listener) = listeners.smpp {
+            sockets.spawn(gateway::serve(
+                listener,
+                config.smpp.clone(),
+                node.clone(),
+                gateway::Accounts::new(catalogue.clone()),
+                stop.clone(),
+                drain_timeout,
+            ));
+        }
+        if roles.has(Role::Connector) {
+            let links = std::sync::Arc::new(smpp_connector::Links::default());
+            sockets.spawn(links.run(node, catalogue, stop.clone(), drain_timeout));
+        }
         tokio::select! {
             Err(error) = meanwhile => Err(error),
-            _ = sockets.join_next() => bail!("the gateway or the connector stopped by itself"),
+            Some(_) = sockets.join_next() => bail!("the gateway or the connector stopped by itself"),
+            else => std::future::pending().await,
         }
     };
     let served = tokio::select! {

@@ -18,6 +18,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::events;
+use crate::roles::Roles;
 use crate::send::reachable;
 use crate::service::{self, Listeners};
 use crate::signals::Signals;
@@ -39,8 +40,9 @@ pub struct Options {
 
 pub async fn run(options: Options) -> Result<()> {
     let mut signals = Signals::catch()?;
-    let listeners = Listeners { smpp: listen(options.listen)?, admin: service::listen(FREE_PORT)? };
-    let gateway = reachable(listeners.smpp.local_addr()?);
+    let smpp = listen(options.listen)?;
+    let gateway = reachable(smpp.local_addr()?);
+    let listeners = Listeners { smpp: Some(smpp), admin: service::listen(FREE_PORT)? };
     let folder = tempfile::Builder::new().prefix("smsluice-demo-").tempdir();
     let folder = folder.map_err(|error| anyhow!("cannot make a temporary folder: {error}"))?;
     let supplier = Supplier::start(SupplierOptions::any_port()).await?;
@@ -56,7 +58,7 @@ pub async fn run(options: Options) -> Result<()> {
             shown = show(gateway, &supplier, events) => shown,
         }
     };
-    service::run(&config, listeners, &mut signals, show).await?;
+    service::run(&config, &Roles::all(), listeners, &mut signals, show).await?;
     // Or it would see its files vanish, and say so.
     reader.shutdown().await;
     folder.close().map_err(|error| anyhow!("cannot remove the temporary folder: {error}"))

@@ -43,4 +43,5 @@ mod outages;
 mod receipts;
 mod restarts;
 mod retries;
+mod roles;
 mod routes;
