@@ -51,31 +51,27 @@ pub(super) fn make_inputs(shared: &Shared, inputs: Vec<String>) -> Result<()> {
     Admin::connect(shared)?.make_inputs(inputs.into_iter().collect())
 }
 
-/// After a failure the records stay until their partition's next commit and trim.
 pub(super) fn trim(shared: &Shared) {
     let spent = shared.topics.take_spent();
     if !spent.is_empty()
-        && let Err(error) = delete_before(shared, spent)
+        && let Err(error) = delete_before(shared, &spent)
     {
         shared.log.complain(error);
+        spent.iter().for_each(|(input, position)| shared.topics.spend(input, *position));
     }
 }
 
-fn delete_before(shared: &Shared, positions: BTreeMap<(String, i32), i64>) -> Result<()> {
+fn delete_before(shared: &Shared, positions: &BTreeMap<(String, i32), i64>) -> Result<()> {
     const ACTIVITY: &str = "deleting committed input";
     let mut list = TopicPartitionList::new();
     for ((topic, partition), position) in positions {
-        let offset = Offset::Offset(position);
-        list.add_partition(&topic, partition).set_offset(offset).during(ACTIVITY)?;
+        let offset = Offset::Offset(*position);
+        list.add_partition(topic, *partition).set_offset(offset).during(ACTIVITY)?;
     }
-    let client = client(shared)?;
+    // Without a survey first, the request can spend all of its time looking for leaders.
+    let Admin { client, .. } = Admin::connect(shared)?;
     let deleted = wait(client.delete_records(&list, &within(SURVEY_TIMEOUT)))?.during(ACTIVITY)?;
     deleted.elements().iter().try_for_each(|partition| partition.error().during(ACTIVITY))
-}
-
-/// It is made for each job, since nothing would read the errors that an idle one queues.
-fn client(shared: &Shared) -> Result<AdminClient<Log>> {
-    shared.cluster().client(&[], &[], shared.log.clone())
 }
 
 fn within(timeout: Duration) -> AdminOptions {
@@ -94,6 +90,7 @@ struct Plan<'a> {
     properties: Vec<(&'a str, &'a str)>,
 }
 
+/// It is made for each job, since nothing would read the errors that an idle client queues.
 struct Admin<'a> {
     shared: &'a Shared,
     client: AdminClient<Log>,
@@ -104,8 +101,8 @@ struct Admin<'a> {
 
 impl<'a> Admin<'a> {
     fn connect(shared: &'a Shared) -> Result<Self> {
-        let mut admin =
-            Self { shared, client: client(shared)?, brokers: 0, existing: BTreeMap::new() };
+        let client = shared.cluster().client(&[], &[], shared.log.clone())?;
+        let mut admin = Self { shared, client, brokers: 0, existing: BTreeMap::new() };
         admin.survey()?;
         Ok(admin)
     }

@@ -1,24 +1,20 @@
 //! The sockets' side: one idempotent producer for their records and notes, and this node's inbox.
 
 use std::sync::Arc;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Buf;
-use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaError;
-use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
-use rdkafka::types::RDKafkaErrorCode;
-use rdkafka::{ClientContext, Message, Offset};
+use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
+use rdkafka::{Message, Offset};
 
 use super::client::{self, Log, Properties, SLICE};
 use super::packing::{self, Kind, Packed, Packer, Unpacked};
+use super::reports::{Reports, Waiting};
 use super::{Shared, admin, native, topics};
 use crate::engine::Inbox;
 use crate::error::During;
-use crate::port::{Edge as _, Reply, Storing, Work};
+use crate::port::{Edge as _, Storing, Work};
 use crate::topic::TaskId;
 use crate::{Address, Error, Result, Signal};
 
@@ -32,17 +28,16 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const PROBE_INTERVAL_UNREADY: Duration = Duration::from_millis(50);
 
 const TUNING: Properties = &[("linger.ms", "0"), ("queue.buffering.max.kbytes", "65536")];
-const RULES: Properties =
-    &[("enable.idempotence", "true"), ("acks", "all"), ("message.timeout.ms", "5000")];
+const RULES: Properties = &[
+    ("enable.idempotence", "true"),
+    ("acks", "all"),
+    // Outlasts a broker's failover. A record that is refused during one is often stored all the
+    // same, and its sender's next try then makes a second message.
+    ("message.timeout.ms", "20000"),
+];
 
 pub(super) fn run(shared: &Arc<Shared>, inbox: &mut Inbox) -> Result<()> {
-    let reports = Reports {
-        shared: shared.clone(),
-        probing: AtomicBool::new(false),
-        inbox_start: OnceLock::new(),
-        failed: AtomicBool::new(false),
-    };
-    let producer = shared.cluster().client(TUNING, RULES, reports)?;
+    let producer = shared.cluster().client(TUNING, RULES, Reports::new(shared.clone()))?;
     let mut edge = Edge { shared, producer, reader: None, probed_at: Instant::now() };
     let served = edge.serve(inbox);
     client::close(edge.reader.take());
@@ -58,33 +53,6 @@ pub(super) fn run(shared: &Arc<Shared>, inbox: &mut Inbox) -> Result<()> {
 enum Destination {
     Task(TaskId),
     Node(u64),
-}
-
-/// Who waits for a record. Unless told that it is stored, they are refused when this is dropped.
-#[derive(Default)]
-struct Waiting {
-    /// Each socket's tickets, under the number of the work that brought them.
-    tickets: Vec<(usize, Reply, Vec<u64>)>,
-    is_probe: bool,
-}
-
-impl Waiting {
-    fn add(&mut self, work: usize, reply: &Reply, ticket: u64) {
-        match self.tickets.last_mut() {
-            Some((last, _, tickets)) if *last == work => tickets.push(ticket),
-            _ => self.tickets.push((work, reply.clone(), vec![ticket])),
-        }
-    }
-
-    fn answer(&mut self, signal: fn(Vec<u64>) -> Signal) {
-        self.tickets.drain(..).for_each(|(_, reply, tickets)| reply.send(signal(tickets)));
-    }
-}
-
-impl Drop for Waiting {
-    fn drop(&mut self) {
-        self.answer(Signal::Refused);
-    }
 }
 
 struct Edge<'a> {
@@ -115,6 +83,7 @@ impl Edge<'_> {
             if let Some((_, why)) = self.producer.client().fatal_error() {
                 return Err(Error::Interrupted(format!("the producer failed: {why}")));
             }
+            self.producer.context().check()?;
         }
         Ok(())
     }
@@ -174,13 +143,12 @@ impl Edge<'_> {
     /// Learns whether records are being stored by writing an empty one to this node's inbox.
     fn probe(&mut self) {
         self.probed_at = Instant::now();
-        let probing = &self.producer.context().probing;
-        if self.shared.topics.are_made() && !probing.swap(true, Ordering::Relaxed) {
+        if self.shared.topics.are_made() && self.producer.context().start_probe() {
             self.send(Packed {
                 to: Destination::Node(self.shared.switchboard.node),
                 value: packing::empty(Kind::Post),
                 items: 0,
-                tag: Waiting { tickets: Vec::new(), is_probe: true },
+                tag: Waiting::probe(),
             });
         }
     }
@@ -188,8 +156,8 @@ impl Edge<'_> {
     fn read_inbox(&mut self, inbox: &Inbox) -> Result<()> {
         let Shared { switchboard, log, .. } = self.shared;
         let Some(reader) = &self.reader else {
-            let start = self.producer.context().inbox_start.get();
-            self.reader = start.map(|start| self.open_inbox(*start, inbox)).transpose()?;
+            let start = self.producer.context().inbox_start();
+            self.reader = start.map(|start| self.open_inbox(start, inbox)).transpose()?;
             return Ok(());
         };
         while let Some(polled) = reader.poll(Duration::ZERO) {
@@ -223,72 +191,5 @@ impl Edge<'_> {
         reader.assign(&start).during("opening the inbox")?;
         inbox.sender.send(Work::Wake);
         Ok(reader)
-    }
-}
-
-struct Reports {
-    shared: Arc<Shared>,
-    probing: AtomicBool,
-    /// The offset of the first probe. Earlier notes were meant for an earlier run.
-    inbox_start: OnceLock<i64>,
-    /// A failure has been logged, so its end will be too.
-    failed: AtomicBool,
-}
-
-impl Reports {
-    fn report(&self, topic: &str, offset: Result<i64, &KafkaError>, mut waiting: Waiting) {
-        match offset {
-            Ok(offset) => {
-                if waiting.is_probe {
-                    self.inbox_start.get_or_init(|| offset);
-                }
-                self.shared.ready.store(true, Ordering::Relaxed);
-                if self.failed.swap(false, Ordering::Relaxed) {
-                    tracing::info!("Kafka stores records again: accepting messages");
-                }
-                waiting.answer(Signal::Stored);
-            }
-            Err(error) if waiting.is_probe => self.fail(error),
-            Err(error) => self.shared.log.complain(format_args!("writing to {topic}: {error}")),
-        }
-        if waiting.is_probe {
-            self.probing.store(false, Ordering::Relaxed);
-        }
-    }
-
-    fn fail(&self, error: &KafkaError) {
-        self.shared.ready.store(false, Ordering::Relaxed);
-        let Some(code) = error.rdkafka_error_code() else { return };
-        let closing =
-            matches!(code, RDKafkaErrorCode::PurgeQueue | RDKafkaErrorCode::PurgeInflight);
-        if !closing && !self.failed.swap(true, Ordering::Relaxed) {
-            tracing::warn!("Kafka does not store records: {code}; refusing messages until it does");
-        }
-    }
-}
-
-impl ClientContext for Reports {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
-        self.shared.log.log(level, facility, line);
-    }
-
-    fn stats_raw(&self, _: &[u8]) {}
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        if error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown) {
-            self.fail(&error);
-        }
-        self.shared.log.error(error, reason);
-    }
-}
-
-impl ProducerContext for Reports {
-    type DeliveryOpaque = Box<Waiting>;
-
-    fn delivery(&self, result: &DeliveryResult, waiting: Box<Waiting>) {
-        match result {
-            Ok(record) => self.report(record.topic(), Ok(record.offset()), *waiting),
-            Err((error, record)) => self.report(record.topic(), Err(error), *waiting),
-        }
     }
 }

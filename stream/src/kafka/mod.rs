@@ -13,6 +13,7 @@ mod native;
 mod offsets;
 mod packing;
 mod patience;
+mod reports;
 mod restore;
 mod shard;
 mod topics;

@@ -159,6 +159,24 @@ fn a_row_that_fell_due_during_a_stop_waits_for_the_input_before_it() {
 
 #[test]
 #[ignore = "needs a Kafka broker: run scripts/test-all"]
+fn a_note_from_before_its_task_opened_is_dropped() {
+    let rig = Rig::new();
+    rig.start("a").stop().unwrap();
+    let edge = rig.start_with(rig.settings("edge"), Topology::default());
+    let mut early = edge.node().port();
+    assert_eq!(ask(&mut early, &ITEMS, &key(0), Reach::Cluster), None);
+    store(&edge, [item(0)]);
+
+    let engine = rig.start("a");
+    until("an answer", || ask(&mut edge.node().port(), &ITEMS, &key(0), Reach::Cluster));
+    assert!(signal(&mut early, Duration::ZERO).is_none());
+    rig.assert_seen_once(0..1);
+    engine.stop().unwrap();
+    edge.stop().unwrap();
+}
+
+#[test]
+#[ignore = "needs a Kafka broker: run scripts/test-all"]
 fn a_key_that_is_not_listed_still_gets_a_task() {
     let rig = Rig::new();
     for round in 0..2 {

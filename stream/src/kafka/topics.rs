@@ -157,7 +157,9 @@ impl Topics {
     }
 
     pub fn spend(&self, input: &(String, i32), position: i64) {
-        self.spent.lock().insert(input.clone(), position);
+        let mut spent = self.spent.lock();
+        let known = spent.entry(input.clone()).or_default();
+        *known = position.max(*known);
     }
 
     pub fn take_spent(&self) -> BTreeMap<(String, i32), i64> {
