@@ -27,7 +27,8 @@ pub(super) const TOMBSTONE_RETENTION: Duration = Duration::from_secs(3600);
 /// Older local state could miss a removal. The margin is for the replay, and for clocks.
 const TRUSTED_AGE: Duration = Duration::from_secs(1800);
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
-const ROWS_PER_CHECK: u64 = 4096;
+/// Few, since a row may be as large as a record.
+const ROWS_PER_CHECK: u64 = 16;
 
 pub(super) struct Restored {
     pub id: TaskId,

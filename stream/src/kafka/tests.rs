@@ -77,6 +77,32 @@ fn state_is_restored_on_an_empty_disk_and_then_on_a_stale_one() {
 
 #[test]
 #[ignore = "needs a Kafka broker: run scripts/test-all"]
+fn state_that_outgrows_memory_is_restored_through_checkpoints() {
+    let rig = Rig::new();
+    let engine = rig.start("a");
+    let padding = bytes::Bytes::from(vec![7; 600_000]);
+    let numbers = || (1..=110).map(|number| number * KEYS);
+    for number in numbers() {
+        store(&engine, [Item { padding: padding.clone(), hold_ms: 3_600_000, ..item(number) }]);
+    }
+    store(&engine, [item(0)]);
+    rig.seen(1);
+    engine.stop().unwrap();
+
+    let engine = rig.start("b");
+    store(&engine, [item(0)]);
+    rig.seen(2);
+    engine.stop().unwrap();
+
+    // This start has only the checkpoints to go by.
+    let engine = rig.start("b");
+    store(&engine, numbers().map(item));
+    assert!(rig.seen(112)[2..].iter().all(|item| item.released));
+    engine.stop().unwrap();
+}
+
+#[test]
+#[ignore = "needs a Kafka broker: run scripts/test-all"]
 fn local_state_from_other_topics_is_not_trusted() {
     let mut rig = Rig::new();
     for _ in 0..2 {

@@ -40,6 +40,9 @@ pub struct Item {
     /// Fail once, as a disk or a broker might.
     #[prost(bool, tag = "5")]
     pub trip: bool,
+    /// It ended the hold on an item with its number.
+    #[prost(bool, tag = "6")]
+    pub released: bool,
 }
 
 pub fn item(number: u64) -> Item {
@@ -77,8 +80,8 @@ impl Stage for Counter {
             let due = cx.now() + Duration::from_millis(item.hold_ms);
             return TIMERS.put(cx, &number, &item, Some(due));
         }
-        TIMERS.take(cx, &number)?;
-        Self::count(item, cx)
+        let released = TIMERS.take(cx, &number)?.is_some();
+        Self::count(Item { released, ..item }, cx)
     }
 
     fn on_due(&mut self, row: DueRow, cx: &mut Context) -> Result<()> {
