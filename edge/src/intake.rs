@@ -10,7 +10,7 @@ use stream::Timestamp;
 
 /// Several times what fits on the air. It bounds what one open group can hold.
 const MAX_CONCATENATED_BYTES: usize = 1024;
-const MAX_TLV_BYTES: usize = 1024;
+pub const MAX_TLV_BYTES: usize = 1024;
 const LONGEST_SCHEDULE: Duration = Duration::from_secs(366 * 24 * 3600);
 const SAR: [u16; 3] = [Tlv::SAR_MSG_REF_NUM, Tlv::SAR_TOTAL_SEGMENTS, Tlv::SAR_SEGMENT_SEQNUM];
 

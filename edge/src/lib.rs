@@ -16,7 +16,7 @@ use std::time::Instant;
 pub use backpressure::{next_event, wake_at};
 pub use intake::{Origin, intake};
 pub use render::{addresses, fit, pdus};
-pub use sender::{Pdu, Sender, Tag};
+pub use sender::{Pdu, Sender, Tag, clip};
 use stream::Timestamp;
 pub use verdict::{Verdict, backoff};
 

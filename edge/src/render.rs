@@ -6,6 +6,7 @@ use smpp::{Address, Sm, Tlv};
 use sms::{Alphabet, Concat, TooLong};
 
 use crate::Pdu;
+use crate::intake::MAX_TLV_BYTES;
 
 /// Cuts a message anew unless each of its parts already fits on the air.
 pub fn fit(message: &mut Message) -> Result<(), TooLong> {
@@ -16,7 +17,14 @@ pub fn fit(message: &mut Message) -> Result<(), TooLong> {
     let segments = || message.contents.iter().map(Content::segment);
     let fitted = sms::split(Alphabet::of(message.header.data_coding as u8), segments().collect())?;
     if !segments().eq(fitted.iter().cloned()) {
-        let tlvs = message.contents.first().map(|first| first.tlvs.clone()).unwrap_or_default();
+        let mut tlvs: Vec<_> = message.contents.iter().flat_map(|it| &it.tlvs).cloned().collect();
+        tlvs.sort_by_key(|tlv| tlv.tag);
+        tlvs.dedup_by_key(|tlv| tlv.tag);
+        let mut size = 0;
+        tlvs.retain(|tlv| {
+            size += 4 + tlv.value.len();
+            size <= MAX_TLV_BYTES
+        });
         let contents = fitted.into_iter().zip(1..).map(|(segment, index)| Content {
             index,
             elements: segment.elements,

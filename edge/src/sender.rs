@@ -10,6 +10,15 @@ use stream::outbox::Ticket;
 
 use crate::Now;
 
+/// Far above the 64 characters that SMPP allows an id, and short enough for rows and records.
+const MAX_FIELD_BYTES: usize = 256;
+
+/// Bounds a peer's id or code. A response's id and its receipt's are cut alike, and so still match.
+pub fn clip(mut field: Bytes) -> Bytes {
+    field.truncate(MAX_FIELD_BYTES);
+    field
+}
+
 pub struct Pdu {
     pub index: u32,
     pub sm: Sm,
@@ -63,7 +72,7 @@ impl Sender {
     /// Returns the message if this was the last answer that it waited for.
     pub fn answered(&mut self, tag: Tag, answer: Answer) -> Option<(Ticket, Answers)> {
         let (status, message_id) = match answer {
-            Answer::Accepted { message_id } => (Some(Status::OK.0), message_id),
+            Answer::Accepted { message_id } => (Some(Status::OK.0), clip(message_id)),
             Answer::Refused(status) => (Some(status.0), Bytes::new()),
             Answer::Unanswered => (None, Bytes::new()),
         };

@@ -129,3 +129,17 @@ fn retries_slow_down_to_a_limit() {
         [1, 2, 3, 10, u32::MAX].map(|failures| Verdict::Unanswered.delay(failures).as_secs());
     assert_eq!(delays, [1, 2, 4, 300, 300]);
 }
+
+#[test]
+fn a_message_that_is_cut_anew_keeps_the_tlvs_of_all_its_parts() {
+    let part = |index: u8, tag| {
+        sm(
+            0,
+            &[b'a'; 160],
+            &[(0x020C, &[1]), (0x020E, &[2]), (0x020F, &[index]), (0x1400, &[index]), (tag, b"")],
+        )
+    };
+    let tlvs = sm(0, b"", &[(0x1400, &[1]), (0x1401, b""), (0x1402, b"")]).tlvs;
+    let left = relay(&[part(1, 0x1401), part(2, 0x1402)], &[]);
+    assert_eq!(Vec::from_iter(left.into_iter().map(|sm| sm.tlvs)), vec![tlvs; 3]);
+}

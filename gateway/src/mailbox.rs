@@ -25,8 +25,6 @@ impl Policy for Mailbox {
     type Item = Delivery;
     type Outcome = Answers;
 
-    const LEASE_TIMEOUT: Duration = Duration::from_secs(300);
-
     fn admit(&mut self, mut delivery: Delivery, cx: &mut Context) -> Option<Delivery> {
         let catalogue = self.catalogue.load();
         let message = &mut delivery.message;

@@ -33,7 +33,8 @@ pub fn parking(supplier: Option<&Supplier>) -> Duration {
     const MOST_PARTS: u32 = 255;
     let response = supplier.map_or(DEFAULT_RESPONSE_TIMEOUT, |supplier| supplier.response_timeout);
     let sending = supplier.and_then(|supplier| MOST_PARTS.checked_div(supplier.rate?));
-    response + Duration::from_secs(sending.unwrap_or(0).into()) + PARKING_MARGIN
+    let windows = MOST_PARTS.div_ceil(supplier.map_or(MOST_PARTS, |it| it.window as u32));
+    windows * response + Duration::from_secs(sending.unwrap_or(0).into()) + PARKING_MARGIN
 }
 
 /// Time for suppliers and other stages to catch up after our own downtime.

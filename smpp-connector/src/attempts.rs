@@ -11,6 +11,8 @@ use stream::{Context, Timestamp};
 
 pub struct Attempts {
     pub catalogue: Current,
+    /// Whether the log has been told that a removed supplier's queue is being cleared.
+    pub has_warned: bool,
 }
 
 impl Policy for Attempts {
@@ -60,7 +62,10 @@ impl Policy for Attempts {
     }
 
     fn limit(&self, supplier: &str) -> Option<u32> {
-        self.catalogue.load().supplier(supplier).map(|supplier| supplier.max_unconfirmed as u32)
+        let catalogue = self.catalogue.load();
+        let limit = catalogue.supplier(supplier).map(|supplier| supplier.max_unconfirmed as u32);
+        // A file with no routes at all was more likely cut short than meant to reject every queue.
+        limit.or(catalogue.routes().is_empty().then_some(0))
     }
 }
 
@@ -93,7 +98,13 @@ impl Attempts {
         None
     }
 
-    fn reroute(&self, Outbound { mut message, tries }: Outbound, cx: &mut Context) {
+    fn reroute(&mut self, Outbound { mut message, tries }: Outbound, cx: &mut Context) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            let name = &message.supplier;
+            tracing::warn!(
+                "supplier {name} is removed: rerouting its queue, and rejecting what has no route"
+            );
+        }
         let catalogue = self.catalogue.load();
         match catalogue.route(&message.header.destination).and_then(|route| route.suppliers.first())
         {

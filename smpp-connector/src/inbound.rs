@@ -1,14 +1,11 @@
 //! What a supplier sends: receipts and MOs.
 
-use edge::Origin;
+use edge::{Origin, clip};
 use proto::Ids;
 use proto::events::{Cause, Direction, State};
 use proto::records::{self, Ending, Receipt};
 use smpp::{Sm, Status, receipt};
 use stream::Timestamp;
-
-/// Far above the 64 characters that SMPP allows an id, and short enough for a key.
-const MAX_ID_BYTES: usize = 256;
 
 #[allow(clippy::large_enum_variant)]
 pub enum Inbound {
@@ -27,8 +24,7 @@ impl Inbound {
             let part = edge::intake(sm, origin, ids.next(now), now);
             return part.map_or_else(Self::Refused, Self::Mo);
         }
-        let Some(parsed) = receipt::Receipt::parse(&sm).filter(|it| it.id.len() <= MAX_ID_BYTES)
-        else {
+        let Some(parsed) = receipt::Receipt::parse(&sm) else {
             return Self::UnreadableReceipt;
         };
         let state = match parsed.state {
@@ -42,15 +38,14 @@ impl Inbound {
         };
         let ending = match state {
             State::Delivered => Ending::new(state, Cause::None, now),
-            _ => Ending {
-                peer_error: parsed.error.slice(..parsed.error.len().min(MAX_ID_BYTES)),
-                ..Ending::new(state, Cause::Network, now)
-            },
+            _ => {
+                Ending { peer_error: clip(parsed.error), ..Ending::new(state, Cause::Network, now) }
+            }
         };
         let receipt = Receipt {
             supplier: supplier.into(),
-            id: parsed.id,
-            text_id: parsed.text_id.filter(|id| id.len() <= MAX_ID_BYTES),
+            id: clip(parsed.id),
+            text_id: parsed.text_id.map(clip),
             handset: sm.source.text.slice_ref(sms::number::normalise(&sm.source.text)),
             ending,
         };

@@ -217,7 +217,15 @@ impl Link {
                     match answer {
                         Answer::Accepted { .. } => self.pacer.accepted(),
                         Answer::Refused(Status::THROTTLED) => self.pacer.throttled(now.instant),
-                        _ => {}
+                        // The supplier no longer counts us as bound.
+                        Answer::Refused(Status::INVALID_BIND_STATE) => session.unbind(now.instant),
+                        Answer::Refused(status) if status.is_temporary() => {
+                            self.pacer.told_to_try_later(now.instant);
+                        }
+                        Answer::Unanswered if session.is_bound() => {
+                            bind.warn("a submit had no answer within response_timeout");
+                        }
+                        Answer::Refused(_) | Answer::Unanswered => {}
                     }
                     settle(&mut self.taker, bind.sender.answered(tag, answer));
                 }

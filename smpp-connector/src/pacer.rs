@@ -9,19 +9,22 @@ const CATCH_UP: Duration = Duration::from_millis(10);
 const SECOND: Duration = Duration::from_millis(1030);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// One "try later" may be about a handset. This many in a row are about the supplier.
+const REFUSALS_TO_PAUSE: u32 = 8;
 
 pub struct Pacer {
     interval: Duration,
     next_at: Instant,
     paused_until: Instant,
     pauses: u32,
+    refusals: u32,
 }
 
 impl Pacer {
     /// The first part waits its interval, since another run or node may have only just sent one.
     pub fn new(rate: Option<u32>, now: Instant) -> Self {
         let interval = rate.map_or(Duration::ZERO, |rate| SECOND / rate);
-        Self { interval, next_at: now + interval, paused_until: now, pauses: 0 }
+        Self { interval, next_at: now + interval, paused_until: now, pauses: 0, refusals: 0 }
     }
 
     pub fn ready_at(&self) -> Instant {
@@ -40,7 +43,14 @@ impl Pacer {
         }
     }
 
+    pub fn told_to_try_later(&mut self, now: Instant) {
+        self.refusals = self.refusals.saturating_add(1);
+        if self.refusals >= REFUSALS_TO_PAUSE {
+            self.throttled(now);
+        }
+    }
+
     pub fn accepted(&mut self) {
-        self.pauses = 0;
+        (self.pauses, self.refusals) = (0, 0);
     }
 }

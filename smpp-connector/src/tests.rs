@@ -8,7 +8,7 @@ use proto::events::{Cause, Kind, State};
 use proto::records::result::Kind as ResultKind;
 use proto::records::{self, Attempt, Content, Header, Message, Outbound};
 use proto::topics::{EVENTS, OUTBOUND, PARTS, RESULTS};
-use smpp::{Event, Request, Session, SessionConfig, Sm, Status};
+use smpp::{Event, Request, Session, SessionConfig, Sm, Status, Tlv};
 use stream::{Address, Driver, Signal, Topology};
 
 use crate::link::Link;
@@ -25,6 +25,7 @@ struct Submit {
 }
 
 struct Rig {
+    catalogue: Current,
     driver: Driver,
     link: Link,
     now: Now,
@@ -43,13 +44,14 @@ impl Rig {
         );
         let catalogue = Current::new(Catalogue::parse(&text).unwrap());
         let supplier = catalogue.load().supplier("carrier").unwrap().clone();
-        let topology =
-            Topology::default().stage(&OUTBOUND, move || crate::stage(catalogue.clone()));
+        let shared = catalogue.clone();
+        let topology = Topology::default().stage(&OUTBOUND, move || crate::stage(shared.clone()));
         let now = Now { wall: Driver::START, ..Now::read() };
         let link = Link::new(supplier, ADDRESS, 4 * SECOND, now);
         let peers = link.binds.iter().map(|_| None).collect();
         let (submits, answers) = Default::default();
         Self {
+            catalogue,
             driver: Driver::new(topology),
             link,
             now,
@@ -325,4 +327,90 @@ fn a_new_rate_keeps_the_binds_and_a_new_password_does_not() {
     rig.wait(3 * SECOND);
     assert_eq!(rig.submits.len(), 2);
     assert!(!rig.link.update(&Supplier { password: Secret::new("new"), ..paced }.into(), rig.now));
+}
+
+#[test]
+fn a_slow_supplier_that_answers_in_order_gets_nothing_twice() {
+    let mut rig = Rig::new("response_timeout = '2s'");
+    (0..20).for_each(|_| rig.send(1));
+    for submit in 0..20 {
+        rig.wait(SECOND);
+        rig.answer(submit, Ok(b"id"));
+    }
+    rig.wait(SECOND);
+    assert_eq!((rig.submits.len(), rig.attempts().len()), (20, 20));
+}
+
+#[test]
+fn a_supplier_that_answers_no_submit_gets_one_window_on_each_connection() {
+    let mut rig = Rig::new("window = 3\nresponse_timeout = '2s'");
+    for _ in 0..3 {
+        rig.send(1);
+        rig.wait(SECOND / 2);
+    }
+    (0..10).for_each(|_| rig.send(1));
+    while rig.peers[0].is_some() {
+        assert_eq!(rig.submits.len(), 3);
+        rig.wait(STEP);
+    }
+}
+
+#[test]
+fn a_submit_refused_as_not_bound_is_sent_again_on_a_new_bind() {
+    let mut rig = Rig::new("");
+    rig.send(1);
+    rig.wait(SECOND);
+    let connection = rig.link.binds[0].connection;
+    rig.answer(0, Err(Status::INVALID_BIND_STATE));
+    rig.wait(2 * SECOND);
+    assert_eq!((rig.submits.len(), rig.attempts()), (2, vec![]));
+    assert_ne!(rig.link.binds[0].connection, connection);
+}
+
+#[test]
+fn a_supplier_whose_queue_is_full_is_not_flooded() {
+    let mut rig = Rig::new("");
+    (0..1000).for_each(|_| rig.send(1));
+    for _ in 0..1000 {
+        let answered = rig.submits.len();
+        rig.wait(STEP);
+        (answered..rig.submits.len())
+            .for_each(|submit| rig.answer(submit, Err(Status::QUEUE_FULL)));
+    }
+    assert!((20..100).contains(&rig.submits.len()), "{}", rig.submits.len());
+}
+
+#[test]
+fn a_huge_id_is_cut_alike_in_response_and_receipt_and_progress_ends_nothing() {
+    let mut rig = Rig::new("");
+    rig.send(1);
+    rig.wait(SECOND);
+    let id = "7".repeat(30_000);
+    rig.answer(0, Ok(id.as_bytes()));
+    rig.wait(SECOND);
+    let taken = rig.attempts().remove(0).taken.remove(0).message_id;
+    for (esm_class, word) in [(0x20, "SENT"), (0x04, "DELIVRD")] {
+        let value = format!("id:{id} stat:{word}").into();
+        let sm =
+            Sm { esm_class, tlvs: vec![Tlv { tag: Tlv::MESSAGE_PAYLOAD, value }], ..Sm::default() };
+        rig.peers[0].as_mut().unwrap().send(rig.now.instant, &sm, ());
+    }
+    rig.wait(SECOND);
+    let results = rig.driver.take(&RESULTS);
+    let [records::Result { kind: Some(ResultKind::Receipt(receipt)) }] = &results[..] else {
+        panic!("one receipt")
+    };
+    assert_eq!((taken.len(), &receipt.id, receipt.ending.state()), (256, &taken, State::Delivered));
+}
+
+#[test]
+fn a_catalogue_without_routes_rejects_no_queue() {
+    let mut rig = Rig::new("");
+    let whole = Catalogue::clone(&rig.catalogue.load());
+    rig.catalogue.replace(Catalogue::parse("").unwrap());
+    rig.send(1);
+    rig.wait(3 * SECOND);
+    rig.catalogue.replace(whole);
+    rig.wait(2 * SECOND);
+    assert_eq!((rig.submits.len(), rig.attempts()), (1, vec![]));
 }

@@ -121,6 +121,7 @@ impl Socket {
 
     /// Writes what is left and ends the connection, giving up after two seconds.
     pub async fn close<T>(mut self, session: &mut Session<T>) {
+        let patience = if session.has_given_up { Duration::ZERO } else { CLOSE_TIMEOUT };
         let orderly = async {
             poll_fn(|cx| self.write_from(cx, session.output())).await?;
             self.stream.shutdown().await?;
@@ -128,7 +129,7 @@ impl Socket {
             tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await
         };
         // The session is over, and a peer that has gone or stalled leaves nothing to do.
-        let _ = tokio::time::timeout(CLOSE_TIMEOUT, orderly).await;
+        let _ = tokio::time::timeout(patience, orderly).await;
     }
 }
 

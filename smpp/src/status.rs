@@ -70,6 +70,8 @@ impl Status {
     /// Whether the same request may succeed later, by the common reading of the status.
     pub fn is_temporary(self) -> bool {
         matches!(self, Self::THROTTLED | Self::QUEUE_FULL | Self::SYSTEM_ERROR | Self::TRY_LATER)
+            // Such as for a message that crossed the peer's unbind.
+            || self == Self::INVALID_BIND_STATE
     }
 }
 

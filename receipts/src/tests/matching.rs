@@ -13,7 +13,7 @@ fn a_receipt_waits_for_its_attempt_even_through_downtime() {
     let attempt = Attempt { closed: true, ..rig.attempt(&message(&[1]), 1, &["a"]) };
     rig.report("a", Delivered);
     rig.restart(3600);
-    rig.wait(PARKING - 1);
+    rig.wait(239);
     rig.send(result::Kind::Attempt(attempt));
     assert_eq!((rig.kinds(), rig.told()), (vec![Kind::Sent, Kind::Ended], vec![(1, Delivered)]));
     assert_eq!(rig.driver.rows(), 0);

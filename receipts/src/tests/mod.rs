@@ -24,7 +24,8 @@ mute = { address = 'a:1', system_id = 's', password = 'pw', receipts = false }
 slow = { address = 'a:1', system_id = 's', password = 'pw', rate = 1 }
 ";
 const RECEIPT_TIMEOUT: u64 = 1800;
-const PARKING: u64 = 180;
+/// 255 parts are 26 default windows.
+const PARKING: u64 = 26 * 60 + 120;
 const VALIDITY: u64 = 3600;
 const HANDSET: &str = "447700900123";
 

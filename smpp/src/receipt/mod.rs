@@ -107,7 +107,7 @@ pub struct Receipt {
     pub id: Bytes,
     /// The id in the text, when the TLV has another.
     pub text_id: Option<Bytes>,
-    /// `Unknown` for a word or code that we cannot place.
+    /// For a word or code that we cannot place, `Unknown`, or `Enroute` in an intermediate notification.
     pub state: State,
     /// The supplier's own error code, or empty. It says nothing of the outcome.
     pub error: Bytes,
@@ -118,7 +118,7 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    /// `None` if there is no id or no state. Does not look at esm_class: see [`is_receipt`].
+    /// `None` if there is no id or no state. Whether it is a receipt at all is for [`is_receipt`].
     pub fn parse(sm: &Sm) -> Option<Self> {
         let body = sm.body();
         let text = Text::scan(without_udh(sm));
@@ -136,11 +136,13 @@ impl Receipt {
         if code.is_none() && word.is_none() {
             return None;
         }
+        // Code 0 is "scheduled" in SMPP 5.0.
+        let is_under_way =
+            code == Some(0) || sm.esm_class & MESSAGE_TYPE_MASK == INTERMEDIATE_NOTIFICATION;
         let state = code
             .and_then(|code| State::from_code(code.try_into().ok()?))
             .or_else(|| State::from_word(word?))
-            // Code 0 is "scheduled" in SMPP 5.0.
-            .unwrap_or(if code == Some(0) { State::Enroute } else { State::Unknown });
+            .unwrap_or(if is_under_way { State::Enroute } else { State::Unknown });
 
         Some(Self {
             text_id: text_id.filter(|text_id| **text_id != id).map(|id| body.slice_ref(id)),

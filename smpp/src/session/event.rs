@@ -57,6 +57,8 @@ pub enum CloseReason {
     BindTimedOut,
     #[error("no answer to enquire_link")]
     TimedOut,
+    #[error("a whole window of messages had no answer in time")]
+    Stalled,
     #[error("no answer to unbind")]
     UnbindTimedOut,
     #[error("not an SMPP frame: its length field reads {length}")]

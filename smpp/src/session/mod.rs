@@ -24,6 +24,7 @@ pub struct SessionConfig {
     /// How often to probe the peer once bound. Zero turns probes off.
     pub enquire_link_interval: Duration,
     /// How long the peer has to answer a message or a probe, and how long a drain may take.
+    /// A message's time starts again whenever the oldest one ahead of it is answered.
     pub response_timeout: Duration,
     /// How long a bind may take, and an unbind once it is sent.
     pub bind_timeout: Duration,
@@ -101,6 +102,8 @@ pub struct Session<T> {
     /// Until when overdue timers wait for those bytes.
     reprieve: Option<Instant>,
     protocol_errors: u64,
+    /// We have waited for the peer long enough, so closing waits no more.
+    pub(crate) has_given_up: bool,
 }
 
 impl<T> Session<T> {
@@ -138,6 +141,7 @@ impl<T> Session<T> {
             behind: false,
             reprieve: None,
             protocol_errors: 0,
+            has_given_up: false,
         }
     }
 
@@ -221,7 +225,7 @@ impl<T> Session<T> {
     pub fn room(&self) -> usize {
         let open = self.phase == Phase::Bound && self.input_ended.is_none();
         if open && self.may_send(self.role) {
-            self.config.window.saturating_sub(self.in_flight())
+            self.config.window.saturating_sub(self.in_flight() + self.window.overdue())
         } else {
             0
         }
@@ -262,6 +266,7 @@ impl<T> Session<T> {
     pub fn abort(&mut self, reason: CloseReason) {
         if !self.is_closed() {
             self.phase = Phase::Closing(reason);
+            self.has_given_up = matches!(reason, CloseReason::Aborted(_));
         }
     }
 

@@ -151,8 +151,12 @@ impl<T> Session<T> {
         if nack && status == Status::OK {
             status = Status::UNKNOWN_ERROR;
         }
+        let renewed = match self.phase {
+            Phase::PeerUnbinding { .. } => self.now,
+            _ => self.now + self.config.response_timeout,
+        };
         if (nack || request.is_message())
-            && let Some(tag) = self.window.take(sequence)
+            && let Some(tag) = self.window.take(sequence, renewed)
         {
             let message_id = || Bytes::copy_from_slice(decode::until_nul(body));
             let answer = match status {

@@ -83,7 +83,7 @@ impl Rig {
     /// Sends a message and returns its sequence number.
     fn send(&mut self, tag: u8) -> u32 {
         self.session.send(self.now, &Sm::default(), tag);
-        self.written()[0].2
+        self.written().last().unwrap().2
     }
 
     fn take_message(&mut self) -> Request {
@@ -289,8 +289,26 @@ fn a_silent_peer_is_probed_past_a_full_window_and_then_dropped() {
     (0..10).for_each(|tag| _ = rig.send(tag));
     assert_eq!(rig.wait(30), []);
     assert_eq!(rig.written(), [(PROBE, Status::OK, 12)]);
-    assert_eq!(rig.wait(30), Vec::from_iter((0..10).map(unanswered)));
-    assert_eq!(rig.wait(30), [Event::Closed(CloseReason::TimedOut)]);
+    let ending = (0..10).map(unanswered).chain([Event::Closed(CloseReason::Stalled)]);
+    assert_eq!(rig.wait(30), Vec::from_iter(ending));
+}
+
+#[test]
+fn a_message_that_timed_out_keeps_its_slot_until_the_peer_is_past_it() {
+    let mut rig = Rig::client();
+    rig.send(1);
+    rig.wait(30);
+    assert_eq!((rig.wait(30), rig.session.room()), (vec![unanswered(1)], 9));
+    let later = rig.send(2);
+    rig.feed(SUBMIT.response(), 0, later, b"7\0");
+    assert_eq!((rig.events(), rig.session.room()), (vec![accepted(2, "7")], 10));
+}
+
+#[test]
+fn a_peer_that_answers_no_probe_is_dropped() {
+    let mut rig = Rig::client();
+    assert_eq!(rig.wait(30), []);
+    assert_eq!(rig.wait(60), [Event::Closed(CloseReason::TimedOut)]);
 }
 
 #[test]
@@ -306,7 +324,7 @@ fn an_answer_after_the_timeout_is_not_a_second_event() {
 #[test]
 fn no_timer_fires_for_an_answer_that_waits_in_the_input_or_the_socket() {
     let mut rig = Rig::client();
-    let (first, second, _) = (rig.send(1), rig.send(2), rig.send(3));
+    let (_, second, first) = (rig.send(3), rig.send(2), rig.send(1));
     rig.wait(30);
     rig.feed(SUBMIT.response(), 0, first, b"7\0");
     rig.session.behind = true;

@@ -42,7 +42,11 @@ impl<T> Session<T> {
             return None;
         }
         if due(self.window.deadline()) {
-            return self.window.take_oldest();
+            let tag = self.window.time_out_oldest();
+            if self.phase == Phase::Bound && self.window.overdue() >= self.config.window {
+                self.abort(CloseReason::Stalled);
+            }
+            return tag;
         }
         match self.phase {
             Phase::Opening | Phase::Deciding(_) => self.abort(CloseReason::BindTimedOut),

@@ -14,6 +14,10 @@ struct Pending<T> {
 /// Kept in the order sent, which is the order of deadlines and nearly always of answers.
 pub struct Window<T> {
     pending: VecDeque<Pending<T>>,
+    /// Messages whose time ran out. Each keeps its slot while the peer may still be working on it.
+    overdue: VecDeque<u32>,
+    /// No time runs out before this, since the peer is answering in order, however slowly.
+    patient_until: Option<Instant>,
     last_sequence: u32,
     /// The counter has come round to a message still in flight.
     lapped: bool,
@@ -21,7 +25,8 @@ pub struct Window<T> {
 
 impl<T> Window<T> {
     pub fn new() -> Self {
-        Self { pending: VecDeque::new(), last_sequence: 0, lapped: false }
+        let (pending, overdue) = Default::default();
+        Self { pending, overdue, patient_until: None, last_sequence: 0, lapped: false }
     }
 
     pub fn len(&self) -> usize {
@@ -48,8 +53,19 @@ impl<T> Window<T> {
         self.pending.push_back(Pending { sequence, deadline, tag });
     }
 
-    pub fn take(&mut self, sequence: u32) -> Option<T> {
+    /// Takes the message that an answer is for. If that was the oldest, the rest have until `renewed`.
+    pub fn take(&mut self, sequence: u32, renewed: Instant) -> Option<T> {
+        if let Some(index) = self.overdue.iter().position(|late| *late == sequence) {
+            self.overdue.remove(index);
+            self.patient_until = Some(renewed);
+            return None;
+        }
         let index = self.pending.iter().position(|p| p.sequence == sequence)?;
+        if index == 0 {
+            self.patient_until = Some(renewed);
+        }
+        // The peer has got past them.
+        self.overdue.clear();
         self.pending.remove(index).map(|p| p.tag)
     }
 
@@ -57,12 +73,22 @@ impl<T> Window<T> {
         self.pending.pop_front().map(|p| p.tag)
     }
 
+    pub fn time_out_oldest(&mut self) -> Option<T> {
+        self.overdue.extend(self.pending.front().map(|p| p.sequence));
+        self.take_oldest()
+    }
+
+    pub fn overdue(&self) -> usize {
+        self.overdue.len()
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
-        self.pending.front().map(|p| p.deadline)
+        self.pending.front().and_then(|p| self.patient_until.max(Some(p.deadline)))
     }
 
     /// Brings every later deadline forward to `limit`.
     pub fn hurry(&mut self, limit: Instant) {
+        self.patient_until = None;
         self.pending.iter_mut().for_each(|p| p.deadline = p.deadline.min(limit));
     }
 

@@ -15,8 +15,6 @@ mod taker;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
-
 pub use stage::Outbox;
 pub use taker::{Taker, Ticket};
 
@@ -29,9 +27,6 @@ type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
 pub trait Policy: Send + 'static {
     type Item: Record;
     type Outcome: Record;
-
-    /// A lease this old is in doubt. For takers on other nodes, whose notes can be lost.
-    const LEASE_TIMEOUT: Duration = Duration::MAX;
 
     /// An item has arrived, or its `not_before` has come. Returns it if it is to be filed.
     fn admit(&mut self, item: Self::Item, cx: &mut Context) -> Option<Self::Item>;

@@ -30,6 +30,9 @@ pub struct Demand {
     pub settled: Vec<Settled>,
     #[prost(bool, tag = "9")]
     pub leave: bool,
+    /// The lowest lease that it holds.
+    #[prost(uint64, optional, tag = "10")]
+    pub oldest: Option<u64>,
 }
 
 #[derive(Clone, prost::Message)]

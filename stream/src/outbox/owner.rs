@@ -1,7 +1,6 @@
 //! One owner's queues, and the takers that hold leases on them.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -13,10 +12,45 @@ use crate::{Address, Context, Result, Timestamp};
 /// A taker that is silent for this many ticks is gone. Ticks are counted rather than seconds, so
 /// that an outbox which was itself held up blames nobody.
 pub(super) const SILENT_TICKS: u32 = 12;
+/// A lease that its taker has not claimed for this many ticks was lost on the way, or its outcome was.
+const UNCLAIMED_TICKS: u32 = 30;
 /// Grants are cut at this size, so that each fits a record.
 const GRANT_BYTES: usize = 256 << 10;
-/// Items evicted from one owner in a commit, so that a flood of them holds up nobody else.
-const EVICTIONS: usize = 2048;
+/// Dead items passed for one owner in a commit, so that a flood of them holds up nobody else.
+const SWEEP_BUDGET: usize = 2048;
+
+/// What has been cleared from the fronts of one owner's queues in this commit.
+#[derive(Default)]
+pub(super) struct Swept {
+    pub evicted: Vec<Filed>,
+    passed: usize,
+}
+
+impl Swept {
+    fn is_spent(&self) -> bool {
+        self.passed >= SWEEP_BUDGET
+    }
+
+    /// The first item that outlives `until`. `None` if there is none, or the budget is spent first.
+    fn live_front(
+        &mut self,
+        queue: &mut Queue,
+        until: Timestamp,
+        cx: &mut Context,
+    ) -> Result<Option<(u64, Filed)>> {
+        while let Some(number) = queue.front().filter(|_| !self.is_spent()) {
+            match queue.get(number, cx)? {
+                Some(filed) if filed.expires_at > until.0 => return Ok(Some((number, filed))),
+                Some(_) => self.evicted.extend(queue.remove(number, cx)?),
+                // Its own timer has taken it.
+                None => {}
+            }
+            queue.pass_front();
+            self.passed += 1;
+        }
+        Ok(None)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Owner {
@@ -39,6 +73,7 @@ pub(super) struct Holder {
     heard_at: u64,
     silent_ticks: u32,
     room: u32,
+    oldest: Option<u64>,
     load: u32,
     next_lease: u64,
     leases: Map<u64, Leased>,
@@ -50,7 +85,7 @@ struct Leased {
     queue: Bytes,
     number: u64,
     cost: u32,
-    at: Timestamp,
+    unclaimed_ticks: u32,
 }
 
 impl Holder {
@@ -62,6 +97,7 @@ impl Holder {
             heard_at: 0,
             silent_ticks: 0,
             room: 0,
+            oldest: None,
             load: 0,
             next_lease: 0,
             leases: Map::default(),
@@ -73,10 +109,11 @@ impl Holder {
     /// Returns whether the demand speaks of this term's leases.
     pub fn hear(&mut self, demand: &Demand) -> bool {
         self.silent_ticks = 0;
+        let is_current = demand.term == Some(self.term);
         if demand.at >= self.heard_at {
             (self.heard_at, self.room) = (demand.at, demand.room);
+            self.oldest = demand.oldest.filter(|_| is_current);
         }
-        let is_current = demand.term == Some(self.term);
         self.is_owed_grant |= demand.confirm || !is_current;
         is_current
     }
@@ -159,8 +196,8 @@ impl Owner {
         Ok(items)
     }
 
-    /// Gives up on silent takers, and on leases that are too old.
-    pub fn tick(&mut self, now: Timestamp, lease_timeout: Duration) {
+    /// Gives up on silent takers, and on leases that were lost.
+    pub fn tick(&mut self) {
         for index in (0..self.holders.len()).rev() {
             let holder = &mut self.holders[index];
             holder.silent_ticks += 1;
@@ -168,7 +205,12 @@ impl Owner {
                 self.forget(index);
                 continue;
             }
-            for (_, leased) in holder.leases.extract_if(|_, it| now.since(it.at) > lease_timeout) {
+            let is_lost = |lease: &u64, leased: &mut Leased| {
+                let is_claimed = holder.oldest.is_some_and(|oldest| oldest <= *lease);
+                leased.unclaimed_ticks = if is_claimed { 0 } else { leased.unclaimed_ticks + 1 };
+                leased.unclaimed_ticks > UNCLAIMED_TICKS
+            };
+            for (_, leased) in holder.leases.extract_if(is_lost) {
                 holder.load -= leased.cost;
                 self.in_doubt.push((leased.queue, leased.number));
             }
@@ -177,16 +219,11 @@ impl Owner {
     }
 
     /// Evicts from the front of each queue what has expired by `until`, and drops empty queues.
-    pub fn sweep(
-        &mut self,
-        until: Timestamp,
-        evicted: &mut Vec<Filed>,
-        cx: &mut Context,
-    ) -> Result<()> {
+    pub fn sweep(&mut self, until: Timestamp, swept: &mut Swept, cx: &mut Context) -> Result<()> {
         for queue in self.queues.values_mut() {
-            live_front(queue, until, evicted, cx)?;
+            swept.live_front(queue, until, cx)?;
         }
-        self.needs_sweep = evicted.len() >= EVICTIONS;
+        self.needs_sweep = swept.is_spent();
         for (key, _) in self.queues.extract_if(|_, queue| queue.is_empty()) {
             QUEUES.take(cx, &key)?;
         }
@@ -195,13 +232,13 @@ impl Owner {
     }
 
     /// Leases items, a queue at a time, each to the taker that holds least.
-    pub fn lease(&mut self, limit: u32, evicted: &mut Vec<Filed>, cx: &mut Context) -> Result<()> {
+    pub fn lease(&mut self, limit: u32, swept: &mut Swept, cx: &mut Context) -> Result<()> {
         let mut load: u32 = self.holders.iter().map(|holder| holder.load).sum();
         while let Some(queue) = self.turns.front().and_then(|key| self.queues.get_mut(key)) {
             let wanting = self.holders.iter_mut().filter(|holder| holder.load < holder.room);
             let Some(holder) = wanting.min_by_key(|holder| holder.load) else { break };
-            let Some((number, filed)) = live_front(queue, cx.now(), evicted, cx)? else {
-                if evicted.len() >= EVICTIONS {
+            let Some((number, filed)) = swept.live_front(queue, cx.now(), cx)? else {
+                if swept.is_spent() {
                     self.needs_sweep = true;
                     break;
                 }
@@ -217,7 +254,7 @@ impl Owner {
             load += cost;
             holder.load += cost;
             holder.next_lease += 1;
-            let leased = Leased { queue: queue.key.clone(), number, cost, at: cx.now() };
+            let leased = Leased { queue: queue.key.clone(), number, cost, unclaimed_ticks: 0 };
             holder.leases.insert(holder.next_lease, leased);
             holder.granting.push(Lease { id: holder.next_lease, filed });
             self.turns.rotate_left(1);
@@ -247,22 +284,4 @@ impl Owner {
             self.turns.push_back(queue.key.clone());
         }
     }
-}
-
-/// The first item that outlives `until`. `None` if there is none, or if `evicted` is full first.
-fn live_front(
-    queue: &mut Queue,
-    until: Timestamp,
-    evicted: &mut Vec<Filed>,
-    cx: &mut Context,
-) -> Result<Option<(u64, Filed)>> {
-    while evicted.len() < EVICTIONS {
-        match queue.front(cx)? {
-            Some((number, filed)) if filed.expires_at <= until.0 => {
-                evicted.extend(queue.remove(number, cx)?);
-            }
-            front => return Ok(front),
-        }
-    }
-    Ok(None)
 }

@@ -91,18 +91,13 @@ impl Queue {
         self.is_saved = false;
     }
 
-    /// The first item that is not leased, and its number.
-    pub fn front(&mut self, cx: &Context) -> Result<Option<(u64, Filed)>> {
-        loop {
-            let number = self.returned.first().copied().unwrap_or(self.next);
-            if number == self.tail {
-                return Ok(None);
-            }
-            match ITEMS.get(cx, &self.item_key(number))? {
-                Some(filed) => return Ok(Some((number, filed))),
-                None => self.pass_front(),
-            }
-        }
+    /// The first number that is not leased. Its item may have expired and gone.
+    pub fn front(&self) -> Option<u64> {
+        self.returned.first().copied().or((self.next < self.tail).then_some(self.next))
+    }
+
+    pub fn get(&self, number: u64, cx: &Context) -> Result<Option<Filed>> {
+        ITEMS.get(cx, &self.item_key(number))
     }
 
     /// Leases the item that `front` gave.
@@ -140,7 +135,7 @@ impl Queue {
         QUEUES.put(cx, &self.key, &Bounds { next, tail, latest_expiry, leased, returned }, None)
     }
 
-    fn pass_front(&mut self) {
+    pub fn pass_front(&mut self) {
         if self.returned.pop_first().is_none() {
             self.next += 1;
         }

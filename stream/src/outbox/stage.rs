@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::notes::{Demand, Filed, Settled};
-use super::owner::{Holder, Owner, SILENT_TICKS};
+use super::owner::{Holder, Owner, SILENT_TICKS, Swept};
 use super::queue::{self, ITEMS, QUEUES};
 use super::{Eviction, Map, Policy};
 use crate::{Address, Context, DueRow, Error, Record, Result, Stage, Table, Timestamp};
@@ -118,7 +118,7 @@ impl<P: Policy> Outbox<P> {
     fn tick(&mut self, now: Timestamp) {
         self.next_tick = (now + Duration::from_millis(1)).round_up(TICK);
         self.left.retain(|_, (_, ticks)| ticks.checked_sub(1).map(|left| *ticks = left).is_some());
-        self.owners.touch_all(|owner| owner.tick(now, P::LEASE_TIMEOUT));
+        self.owners.touch_all(Owner::tick);
     }
 
     fn serve(&mut self, name: String, cx: &mut Context) -> Result<()> {
@@ -127,12 +127,12 @@ impl<P: Policy> Outbox<P> {
         }
         let owner = self.owners.touch(&name);
         let limit = self.policy.limit(&name);
-        let mut evicted = Vec::new();
+        let mut swept = Swept::default();
         if owner.needs_sweep {
-            owner.sweep(limit.map_or(Timestamp(u64::MAX), |_| cx.now()), &mut evicted, cx)?;
+            owner.sweep(limit.map_or(Timestamp(u64::MAX), |_| cx.now()), &mut swept, cx)?;
         }
         if let Some(limit) = limit.filter(|_| !self.is_draining) {
-            owner.lease(limit, &mut evicted, cx)?;
+            owner.lease(limit, &mut swept, cx)?;
         }
         owner.flush(self.is_draining, cx)?;
         owner.is_touched = owner.needs_sweep;
@@ -141,7 +141,7 @@ impl<P: Policy> Outbox<P> {
         } else if owner.is_idle() {
             self.owners.by_name.remove(&name);
         }
-        evicted.into_iter().try_for_each(|filed| self.sweep_out(filed, cx))
+        swept.evicted.into_iter().try_for_each(|filed| self.sweep_out(filed, cx))
     }
 
     fn sweep_out(&mut self, filed: Filed, cx: &mut Context) -> Result<()> {

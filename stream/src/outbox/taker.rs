@@ -1,6 +1,6 @@
 //! A socket's side of an outbox. No I/O, and time is passed in.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -47,6 +47,8 @@ pub struct Taker<I: 'static> {
     settled: Vec<Settled>,
     /// The cost of the items started and not settled.
     started: u32,
+    /// Their leases, if of this term.
+    started_leases: BTreeSet<u64>,
     ahead: u32,
     /// The cost settled in this pace span and the last.
     finished: [u32; 2],
@@ -75,6 +77,7 @@ impl<I: Record> Taker<I> {
             waiting: VecDeque::new(),
             settled: Vec::new(),
             started: 0,
+            started_leases: BTreeSet::new(),
             ahead: 0,
             finished: [0; 2],
             span_ends_at: now,
@@ -92,6 +95,7 @@ impl<I: Record> Taker<I> {
         if self.term.as_ref().is_none_or(|term| term.number != grant.term) {
             self.waiting.clear();
             self.settled.clear();
+            self.started_leases.clear();
         }
         let asked_at = self.born_at.checked_add(Duration::from_millis(grant.echo) + TENURE);
         self.term = Some(Term {
@@ -119,6 +123,7 @@ impl<I: Record> Taker<I> {
             match I::decode(filed.item) {
                 Ok(item) => {
                     self.started += filed.cost;
+                    self.started_leases.insert(lease);
                     return Some((Ticket { term, lease, cost: filed.cost }, item));
                 }
                 Err(error) => tracing::warn!("ignoring an unreadable lease: {error}"),
@@ -131,6 +136,7 @@ impl<I: Record> Taker<I> {
         self.started -= ticket.cost;
         self.finished[0] = self.finished[0].saturating_add(ticket.cost);
         if self.term.as_ref().is_some_and(|term| term.number == ticket.term) {
+            self.started_leases.remove(&ticket.lease);
             self.settled.push(Settled { lease: ticket.lease, outcome: Some(outcome.to_bytes()) });
         }
     }
@@ -222,6 +228,7 @@ impl<I: Record> Taker<I> {
             at: now.duration_since(self.born_at).as_millis() as u64,
             term: self.term.as_ref().map(|term| term.number),
             room: if self.ahead == 0 { 0 } else { pace.saturating_add(self.started + self.ahead) },
+            oldest: self.started_leases.first().or(self.waiting.front().map(|it| &it.id)).copied(),
             ..Demand::default()
         }
     }

@@ -41,8 +41,6 @@ impl Policy for Jobs {
     type Item = Job;
     type Outcome = bool;
 
-    const LEASE_TIMEOUT: Duration = Duration::from_secs(60);
-
     fn admit(&mut self, job: Job, _: &mut Context) -> Option<Job> {
         Some(job)
     }
@@ -285,8 +283,19 @@ fn a_grant_that_was_lost_is_made_again() {
     let taker = rig.join(2);
     rig.add(job(0));
     assert_eq!(rig.driver.take_notes(Address { node: 1, port: 0 }).len(), 1);
-    rig.wait(Jobs::LEASE_TIMEOUT + 2 * SECOND);
+    rig.wait(33 * SECOND);
     assert_eq!(rig.work(taker), [0]);
+}
+
+#[test]
+fn a_slow_taker_keeps_its_leases() {
+    let mut rig = Rig::new((0..2).map(job));
+    let taker = rig.join(2);
+    let (ticket, _) = rig.takers[taker].take(Driver::START).unwrap();
+    rig.wait(600 * SECOND);
+    rig.settle(taker, vec![ticket], true);
+    assert_eq!(rig.work(taker), [1]);
+    assert_eq!((rig.driver.take(&DONE), rig.driver.take(&DOUBTED)), (vec![0, 1], vec![]));
 }
 
 #[test]
