@@ -13,9 +13,7 @@ mod driver;
 pub mod embedded;
 mod engine;
 mod error;
-#[cfg(not(test))] // Its tests are a target of their own.
 pub mod kafka;
-
 pub mod outbox;
 mod port;
 mod stage;
@@ -27,7 +25,7 @@ mod topic;
 pub use driver::Driver;
 pub use engine::Engine;
 pub use error::{Error, Result};
-pub use port::{Address, Node, Outgoing, Port, Reach, Signal};
+pub use port::{Address, Node, Outgoing, Port, Reach, Signal, TaskStatus};
 pub use stage::{Context, DueRow, Stage, Topology};
 pub use store::Table;
 pub use time::Timestamp;

@@ -92,7 +92,6 @@ pub(crate) enum Work {
     Store(Vec<Storing>, Reply),
     Tell(TaskId, Bytes),
     Post(Address, Bytes),
-    #[cfg_attr(test, allow(dead_code))] // Only the Kafka engine uses it.
     Wake,
     Stop,
 }
@@ -169,6 +168,17 @@ pub(crate) trait Edge: Send + Sync {
     fn post(&self, to: Address, note: Bytes);
     fn tell(&self, target: &Target, reach: Reach, note: Bytes);
     fn is_ready(&self) -> bool;
+    fn tasks(&self) -> Vec<TaskStatus>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaskStatus {
+    /// Its topic and shard: `parts.3`, `outbound.carrier`.
+    pub name: String,
+    /// `false` while its state is being restored.
+    pub is_open: bool,
+    /// Offsets of input not yet read. Each may hold many records.
+    pub lag: u64,
 }
 
 /// A handle on the running engine.
@@ -189,6 +199,11 @@ impl Node {
     /// Whether new records are being stored.
     pub fn is_ready(&self) -> bool {
         self.edge.is_ready()
+    }
+
+    /// The tasks that belong to this node, as of about a second ago.
+    pub fn tasks(&self) -> Vec<TaskStatus> {
+        self.edge.tasks()
     }
 }
 

@@ -99,7 +99,6 @@ pub(crate) struct Output {
 
 pub(crate) struct Published {
     pub topic: &'static str,
-    #[cfg_attr(test, allow(dead_code))] // Only the Kafka engine uses it.
     pub key: Key,
     pub value: Vec<u8>,
 }
@@ -114,8 +113,7 @@ pub struct Topology {
 #[derive(Clone)]
 pub(crate) struct StageSpec {
     pub topic: TopicSpec,
-    /// The keys of a per-key topic. Keys that have stored state get a task too.
-    #[cfg_attr(test, allow(dead_code))] // Only the Kafka engine uses it.
+    /// Keys of a per-key topic that get a task from the start. Others get one when first used.
     pub keys: Vec<String>,
     pub build: Arc<dyn Fn() -> Box<dyn AnyStage> + Send + Sync>,
 }

@@ -19,12 +19,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use crate::data_dir::{self, DataDir, EMBEDDED};
 use crate::engine::work_queue;
 use crate::port::{Edge, Reply, Storing, Switchboard, Work, WorkSender};
 use crate::topic::Target;
-use crate::{Address, Engine, Node, PublicTopic, Reach, Result, Span, Topology};
+use crate::{Address, Engine, Node, PublicTopic, Reach, Result, Span, TaskStatus, Topology};
 
 #[derive(Clone)]
 pub struct Settings {
@@ -52,11 +53,13 @@ pub fn start(settings: Settings, topology: Topology) -> Result<Engine> {
         switchboard: switchboard.clone(),
         worker: queue.0.clone(),
         ready: AtomicBool::new(false),
+        tasks: Mutex::default(),
     });
     let mut engine = Engine::new(Node { switchboard, edge: shared.clone() }, data_dir);
     engine.spawn("engine", queue, move |inbox| {
         let ended = worker::run(&shared, inbox);
         shared.ready.store(false, Ordering::Relaxed);
+        shared.tasks.lock().clear();
         ended
     })?;
     Ok(engine)
@@ -80,6 +83,7 @@ struct Shared {
     switchboard: Arc<Switchboard>,
     worker: WorkSender,
     ready: AtomicBool,
+    tasks: Mutex<Vec<TaskStatus>>,
 }
 
 impl Edge for Shared {
@@ -97,5 +101,9 @@ impl Edge for Shared {
 
     fn is_ready(&self) -> bool {
         self.ready.load(Ordering::Relaxed)
+    }
+
+    fn tasks(&self) -> Vec<TaskStatus> {
+        self.tasks.lock().clone()
     }
 }

@@ -15,7 +15,7 @@ use crate::stage::Output;
 use crate::store::Store;
 use crate::task::{Arrival, Fault, Task};
 use crate::topic::TaskId;
-use crate::{Error, Result, Signal, Timestamp};
+use crate::{Error, Result, Signal, TaskStatus, Timestamp};
 
 /// A commit takes no more work once it has this much, so that it fits the log's reserve.
 const BATCH_BYTES: usize = 1 << 20;
@@ -179,6 +179,7 @@ impl Worker<'_> {
         let registration = self.shared.switchboard.register_task(self.inbox.sender.clone());
         let task = Task::open(spec, registration.address, store, now, &mut self.output)?;
         self.tasks.push(Open { name: id.to_string(), task, _registration: registration });
+        self.shared.tasks.lock().push(TaskStatus { name: id.to_string(), is_open: true, lag: 0 });
         self.index.insert(id, self.tasks.len() - 1);
         Ok(self.tasks.len() - 1)
     }

@@ -8,15 +8,20 @@ use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::Shared;
-use super::client::{Log, Properties, SLICE};
+use super::client::{Log, Properties};
 use super::restore::TOMBSTONE_RETENTION;
 use super::topics::{self, DEAD_LETTERS};
 use crate::engine::Inbox;
 use crate::error::During;
+use crate::port::Edge;
 use crate::{Error, Result};
 
 const SURVEY_TIMEOUT: Duration = Duration::from_secs(3);
 const CREATE_TIMEOUT: Duration = Duration::from_secs(20);
+/// Inputs that are asked for within this time are made together.
+const BATCH_TIME: Duration = Duration::from_millis(250);
+/// How often to look for keys that other nodes have made.
+const SURVEY_INTERVAL: Duration = Duration::from_secs(5);
 const TRIM_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Kafka frees disk by whole segments, so these are smaller and younger than its default.
@@ -30,15 +35,18 @@ pub(super) fn run(shared: &Shared, inbox: &mut Inbox) -> Result<()> {
         Admin::connect(shared)?.make_all()?;
         shared.topics.set_made();
     }
-    let mut trimmed_at = Instant::now();
+    let (mut trimmed_at, mut surveyed_at) = (Instant::now(), Instant::now());
+    let has_keys = shared.topology.stages.iter().any(|stage| stage.topic.per_key);
     loop {
-        inbox.turn_away(SLICE);
+        inbox.turn_away(BATCH_TIME);
         if inbox.stopping {
             return Ok(());
         }
         let wanted = shared.topics.take_wanted();
-        if !wanted.is_empty() {
+        let is_due = has_keys && shared.is_ready() && surveyed_at.elapsed() >= SURVEY_INTERVAL;
+        if !wanted.is_empty() || is_due {
             make_inputs(shared, wanted)?;
+            surveyed_at = Instant::now();
         }
         if trimmed_at.elapsed() >= TRIM_INTERVAL {
             trim(shared);
@@ -47,8 +55,8 @@ pub(super) fn run(shared: &Shared, inbox: &mut Inbox) -> Result<()> {
     }
 }
 
-pub(super) fn make_inputs(shared: &Shared, inputs: Vec<String>) -> Result<()> {
-    Admin::connect(shared)?.make_inputs(inputs.into_iter().collect())
+pub(super) fn make_inputs(shared: &Shared, inputs: BTreeSet<String>) -> Result<()> {
+    Admin::connect(shared)?.make_inputs(inputs)
 }
 
 pub(super) fn trim(shared: &Shared) {
@@ -145,9 +153,7 @@ impl<'a> Admin<'a> {
         }));
         self.create(&plans)?;
 
-        // Inputs of other nodes' stages, and of keys that are no longer listed, count too.
-        let logged = self.existing.keys().filter(|name| self.count(&topics::changelog(name)) > 0);
-        let mut inputs: BTreeSet<_> = logged.cloned().collect();
+        let mut inputs = BTreeSet::new();
         for stage in &topology.stages {
             let name = stage.topic.name;
             if !stage.topic.per_key {
@@ -162,7 +168,10 @@ impl<'a> Admin<'a> {
         self.make_inputs(inputs)
     }
 
-    fn make_inputs(&mut self, inputs: BTreeSet<String>) -> Result<()> {
+    fn make_inputs(&mut self, mut inputs: BTreeSet<String>) -> Result<()> {
+        // Inputs of other nodes' stages, and of keys that are no longer listed, count too.
+        let logged = self.existing.keys().filter(|name| self.count(&topics::changelog(name)) > 0);
+        inputs.extend(logged.cloned());
         let plans = inputs.iter().map(|input| Plan {
             name: input.clone(),
             partitions: if topics::split(input).1.is_some() { 1 } else { self.partitions() },

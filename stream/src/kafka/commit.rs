@@ -94,7 +94,7 @@ impl Commit {
             if task.is_none()
                 && let Some(input) = topics::input_for(&target)
             {
-                admin::make_inputs(shared, vec![input])?;
+                admin::make_inputs(shared, [input].into())?;
                 task = shared.topics.task(&target);
             }
             if let Some(task) = task {

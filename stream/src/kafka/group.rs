@@ -151,14 +151,15 @@ impl<'a> Group<'a> {
         Ok(())
     }
 
-    /// Whether a task has input that it has not yet read.
-    pub fn lags(&self, shard: &Shard, positions: &TopicPartitionList) -> bool {
+    /// How many offsets of its input a task has yet to read.
+    pub fn lag(&self, shard: &Shard, positions: &TopicPartitionList) -> u64 {
         let (topic, partition) = &shard.input;
         // The consumer's position also passes transaction markers, which are never delivered.
         let passed =
             positions.find_partition(topic, *partition).and_then(|at| at.offset().to_raw());
         let end = native::fetched_end(self.consumer().client(), topic, *partition);
-        passed.unwrap_or(0).max(shard.position) < end.unwrap_or(0).max(shard.end_at_restore)
+        let end = end.unwrap_or(0).max(shard.end_at_restore);
+        (end - passed.unwrap_or(0).max(shard.position)).try_into().unwrap_or(0)
     }
 
     pub fn positions(&self) -> Result<TopicPartitionList> {

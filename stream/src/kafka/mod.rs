@@ -36,7 +36,7 @@ use crate::data_dir::{DataDir, EMBEDDED};
 use crate::engine::work_queue;
 use crate::port::{Edge, Reply, Storing, Switchboard, Work, WorkSender};
 use crate::topic::{Target, TaskId};
-use crate::{Address, Engine, Error, Node, Reach, Result, Topology};
+use crate::{Address, Engine, Error, Node, Reach, Result, TaskStatus, Topology};
 
 /// How to reach the brokers. It has no `Debug`, since properties hold secrets.
 #[derive(Clone)]
@@ -80,6 +80,7 @@ pub fn start(settings: Settings, topology: Topology) -> Result<Engine> {
         switchboard: switchboard.clone(),
         topics: Topics::default(),
         open_tasks: DashMap::new(),
+        statuses: DashMap::new(),
         edge: edge_queue.0.clone(),
         ready: AtomicBool::new(false),
         log: Log::default(),
@@ -95,8 +96,11 @@ pub fn start(settings: Settings, topology: Topology) -> Result<Engine> {
     engine.spawn("topics", admin_queue, move |inbox| admin::run(&own, inbox))?;
     for spec in shared.topology.stages.iter().cloned() {
         let own = shared.clone();
-        engine
-            .spawn(spec.topic.name, work_queue(), move |inbox| worker::run(&own, &spec, inbox))?;
+        engine.spawn(spec.topic.name, work_queue(), move |inbox| {
+            let ended = worker::run(&own, &spec, inbox);
+            own.statuses.remove(spec.topic.name);
+            ended
+        })?;
     }
     Ok(engine)
 }
@@ -108,6 +112,8 @@ struct Shared {
     topics: Topics,
     /// The tasks that are open on this node, each with its worker.
     open_tasks: DashMap<TaskId, WorkSender>,
+    /// What each stage last said of its tasks.
+    statuses: DashMap<&'static str, Vec<TaskStatus>>,
     edge: WorkSender,
     ready: AtomicBool,
     log: Log,
@@ -136,10 +142,7 @@ impl Edge for Shared {
 
     fn tell(&self, target: &Target, reach: Reach, note: Bytes) {
         let Some(task) = self.topics.task(target) else {
-            if reach == Reach::Cluster {
-                self.topics.want(target);
-            }
-            return;
+            return self.topics.want(target);
         };
         match (self.open_tasks.get(&task), reach) {
             (Some(worker), _) => worker.send(Work::Tell(task, note)),
@@ -150,5 +153,11 @@ impl Edge for Shared {
 
     fn is_ready(&self) -> bool {
         self.ready.load(Ordering::Relaxed)
+    }
+
+    fn tasks(&self) -> Vec<TaskStatus> {
+        let mut tasks: Vec<_> = self.statuses.iter().flat_map(|stage| stage.clone()).collect();
+        tasks.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        tasks
     }
 }

@@ -215,6 +215,25 @@ fn a_key_that_is_not_listed_still_gets_a_task() {
 
 #[test]
 #[ignore = "needs a Kafka broker: run scripts/test-all"]
+fn a_key_that_one_node_asks_for_gets_a_task_that_outlives_that_node() {
+    let rig = Rig::new();
+    let [a, b] = ["a", "b"].map(|node| rig.start_with(rig.settings(node), topology(&[])));
+    let has_task = |engine: &Engine| {
+        engine.node().tasks().iter().any(|task| task.name == "counted.new" && task.is_open)
+    };
+    let (port, mut outgoing) = (a.node().port(), Outgoing::default());
+    until("the task", || {
+        outgoing.tell(&COUNTED, b"new", Reach::ThisNode, &Address::default());
+        port.send(&mut outgoing);
+        (has_task(&a) || has_task(&b)).then_some(())
+    });
+    a.stop().unwrap();
+    until("b to have the task", || has_task(&b).then_some(()));
+    b.stop().unwrap();
+}
+
+#[test]
+#[ignore = "needs a Kafka broker: run scripts/test-all"]
 fn large_items_and_rows_pass() {
     let rig = Rig::new();
     let engine = rig.start("a");

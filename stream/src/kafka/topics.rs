@@ -3,7 +3,7 @@
 //! An *input* is a stage's topic under its name without the prefix: `parts`, `outbound.carrier`.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
@@ -13,7 +13,7 @@ use crate::topic::{Placement, Shard, Target, TaskId, TopicSpec};
 
 pub(super) const DEAD_LETTERS: &str = "dead-letters";
 const LONGEST_KEY: usize = 128;
-const MOST_WANTED: usize = 256;
+const MOST_WANTED: usize = 1024;
 
 impl Cluster {
     /// The full name of a topic, or of the consumer group of a stage.
@@ -95,7 +95,7 @@ struct Known {
 pub(super) struct Topics {
     known: RwLock<foldhash::HashMap<String, Known>>,
     /// Inputs that a socket has asked for, which cannot wait while they are made.
-    wanted: Mutex<Vec<String>>,
+    wanted: Mutex<BTreeSet<String>>,
     /// Committed positions, by topic and partition, whose earlier records are yet to be deleted.
     spent: Mutex<BTreeMap<(String, i32), i64>>,
     made: AtomicBool,
@@ -146,13 +146,12 @@ impl Topics {
         if let Some(input) = input_for(target)
             && self.are_made()
             && wanted.len() < MOST_WANTED
-            && !wanted.contains(&input)
         {
-            wanted.push(input);
+            wanted.insert(input);
         }
     }
 
-    pub fn take_wanted(&self) -> Vec<String> {
+    pub fn take_wanted(&self) -> BTreeSet<String> {
         std::mem::take(&mut self.wanted.lock())
     }
 

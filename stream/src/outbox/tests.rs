@@ -232,7 +232,7 @@ fn items_expire_on_time_wherever_they_wait() {
     let mut rig = Rig::new([expiring(0, 10 * SECOND), job(1), expiring(2, 20 * SECOND), scheduled]);
     for number in [0, 2, 3] {
         rig.wait(9 * SECOND);
-        assert_eq!(rig.driver.take(&EVICTED), []);
+        assert!(rig.driver.take(&EVICTED).is_empty());
         rig.wait(SECOND);
         assert_eq!(rig.driver.take(&EVICTED), [number]);
     }
@@ -248,7 +248,7 @@ fn an_item_that_expires_while_leased_is_not_started_and_ends_once() {
     let now = rig.driver.now();
     let tickets = (0..2).map(|_| rig.takers[taker].take(now).unwrap().0).collect();
     rig.wait(3 * SECOND);
-    assert_eq!(rig.take(taker).1, []);
+    assert!(rig.take(taker).1.is_empty());
     rig.settle(taker, tickets, true);
     assert_eq!((rig.driver.take(&DONE), rig.driver.take(&EVICTED)), (vec![0, 1], vec![2]));
 }
@@ -274,7 +274,7 @@ fn what_a_taker_held_goes_to_another_when_it_leaves_or_falls_silent() {
 
     rig.cut_off.clear();
     rig.wait(SECOND);
-    assert_eq!(rig.work(silent), []);
+    assert!(rig.work(silent).is_empty());
 }
 
 #[test]
@@ -307,7 +307,7 @@ fn tenure_ends_before_the_outbox_forgets_a_taker() {
     rig.cut_off.push(taker);
     rig.wait(6 * SECOND);
     assert!(rig.takers[taker].tenure().unwrap() <= rig.now());
-    assert_eq!(rig.work(other), []);
+    assert!(rig.work(other).is_empty());
 }
 
 #[test]
@@ -316,7 +316,7 @@ fn a_drain_waits_for_what_was_started_and_starts_no_more() {
     let taker = rig.join(2);
     let (ticket, _) = rig.takers[taker].take(Driver::START).unwrap();
     rig.driver.drain();
-    assert_eq!(rig.take(taker).1, []);
+    assert!(rig.take(taker).1.is_empty());
     assert!(rig.takers[taker].is_recalled() && !rig.driver.is_drained());
     rig.settle(taker, vec![ticket], true);
     rig.leave(taker);

@@ -151,5 +151,5 @@ fn a_reader_is_told_of_damage_rather_than_left_with_a_gap() {
 fn a_node_that_was_killed_before_it_made_its_topic_has_an_empty_one() {
     let dir = tempfile::tempdir().unwrap();
     drop(DataDir::open(dir.path()).unwrap());
-    assert_eq!(published(dir.path()), []);
+    assert!(published(dir.path()).is_empty());
 }

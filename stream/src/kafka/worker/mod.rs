@@ -24,7 +24,7 @@ use crate::stage::{Output, StageSpec};
 use crate::store::{Checkpointer, Disk};
 use crate::task::{Arrival, Fault};
 use crate::topic::TaskId;
-use crate::{Result, Timestamp};
+use crate::{Result, TaskStatus, Timestamp};
 
 /// A commit takes no more input, and no more notes, once it has this much of either.
 const BATCH_BYTES: usize = 1 << 20;
@@ -207,7 +207,7 @@ impl Worker<'_> {
         for shard in self.shards.iter_mut().filter(|shard| shard.task.next_due() <= now) {
             // Nothing is fetched while the group waits for a drain.
             let paused = self.leaving.is_some() && !shard.draining;
-            shard.lagging = paused || self.group.lags(shard, &positions);
+            shard.lagging = paused || self.group.lag(shard, &positions) > 0;
             let until = if shard.lagging { shard.input_time } else { now };
             shard.task.fire(until, now, &mut self.output)?;
         }
@@ -253,6 +253,7 @@ impl Worker<'_> {
         if self.subscribed_at.elapsed() >= LONGEST_SLEEP {
             self.subscribed_at = Instant::now();
             self.group.subscribe()?;
+            self.report()?;
         }
         if self.swept_at.elapsed() >= SWEEP_INTERVAL && self.waiting.is_empty() {
             self.swept_at = Instant::now();
@@ -263,6 +264,16 @@ impl Worker<'_> {
                 }
             }
         }
+        Ok(())
+    }
+
+    fn report(&self) -> Result<()> {
+        let positions = self.group.positions()?;
+        let status = |id: &TaskId, is_open, lag| TaskStatus { name: id.to_string(), is_open, lag };
+        let open =
+            self.shards.iter().map(|it| status(&it.id, true, self.group.lag(it, &positions)));
+        let waiting = self.waiting.iter().map(|id| status(id, false, 0));
+        self.shared.statuses.insert(self.spec.topic.name, open.chain(waiting).collect());
         Ok(())
     }
 
