@@ -16,6 +16,7 @@ mod error;
 pub mod kafka;
 pub mod outbox;
 mod port;
+pub mod simulated;
 mod stage;
 mod store;
 mod task;

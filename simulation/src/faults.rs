@@ -1,0 +1,171 @@
+//! What goes wrong, how it comes right again, and how many repeats each fault excuses.
+
+use catalogue::Catalogue;
+use fastrand::Rng;
+use proto::topics::OUTBOUND;
+
+use crate::host::{CLOSE_TIMEOUT_MS, Phase};
+use crate::plan::{CUSTOMERS, SUPPLIERS};
+use crate::scene::{Account, Ms};
+use crate::world::World;
+
+/// How long a link that wakes from a freeze may take to close its connections.
+const THAW_MS: Ms = 1500 + CLOSE_TIMEOUT_MS;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    Stop(usize),
+    /// Stops this node, and each later one once the last is back.
+    RollingRestart(usize),
+    Unbind(Account),
+    Reconfigure {
+        is_added: bool,
+    },
+    Crash(usize),
+    /// A commit is in doubt, so the node's stages start again.
+    Interrupt(usize),
+    Freeze(usize),
+    CutOff(usize),
+    DropConnection,
+    // What follows from the above.
+    Start(usize),
+    Thaw(usize),
+    Reconnect(usize),
+    Reload {
+        node: usize,
+        has_optional: bool,
+    },
+}
+
+impl Fault {
+    pub fn draw(is_calm: bool, nodes: usize, rng: &mut Rng) -> Self {
+        let node = rng.usize(..nodes);
+        match rng.u8(..if is_calm { 5 } else { 16 }) {
+            0 | 1 => Self::Stop(node),
+            2 => Self::RollingRestart(0),
+            3 => Self::Unbind(Account::Customer(rng.usize(..CUSTOMERS))),
+            4 => Self::Unbind(Account::Supplier(rng.usize(..SUPPLIERS))),
+            5..=7 => Self::Crash(node),
+            8 => Self::Interrupt(node),
+            9 | 10 => Self::Freeze(node),
+            11 | 12 => Self::CutOff(node),
+            _ => Self::DropConnection,
+        }
+    }
+}
+
+impl World {
+    /// A fault that does not fit the node's state is passed over.
+    pub fn strike(&mut self, fault: Fault) {
+        let Self { hosts, cluster, scene, .. } = self;
+        let is_well = |node: usize| hosts[node].is_well();
+        let fits = match fault {
+            Fault::Stop(node) | Fault::RollingRestart(node) => is_well(node),
+            Fault::Interrupt(node) | Fault::Freeze(node) | Fault::CutOff(node) => is_well(node),
+            Fault::Crash(node) => hosts[node].phase != Phase::Down,
+            Fault::Thaw(node) => hosts[node].is_frozen,
+            Fault::Reconnect(node) => hosts[node].is_cut_off,
+            _ => true,
+        };
+        if !fits {
+            return;
+        }
+        trace!(scene, "FAULT {fault:?}");
+        // Within the tenure of a link, about its end, or beyond the session.
+        let outage = [50..1500, 5000..9500, 9000..12_000][scene.rng.usize(..3)].clone();
+        let outage = scene.rng.u64(outage);
+        match fault {
+            Fault::Stop(node) => hosts[node].close(true, cluster, scene),
+            Fault::RollingRestart(node) => {
+                hosts[node].close(true, cluster, scene);
+                self.rolling = Some(node);
+            }
+            Fault::Start(node) => {
+                hosts[node].start(cluster, scene);
+                if self.rolling.take_if(|it| *it == node).is_some() && node + 1 < hosts.len() {
+                    self.soon(Fault::RollingRestart(node + 1));
+                }
+            }
+            Fault::Unbind(account) => self.unbind(account),
+            Fault::Reconfigure { is_added: has_optional } => {
+                (0..hosts.len()).for_each(|node| self.soon(Fault::Reload { node, has_optional }));
+            }
+            Fault::Reload { node, has_optional } => {
+                let catalogue = Catalogue::parse(&scene.plan.configuration(has_optional));
+                hosts[node].catalogue.replace(catalogue.expect("a plan's configuration loads"));
+                if hosts[node].phase == Phase::Serving {
+                    hosts[node].serve(cluster, scene);
+                }
+            }
+            Fault::Crash(node) => {
+                self.excuse_loss_of(node);
+                self.hosts[node].crash(&mut self.cluster, &mut self.scene);
+                self.after(outage, Fault::Start(node));
+            }
+            Fault::Interrupt(node) => {
+                self.excuse_loss_of(node);
+                self.cluster.interrupt(node);
+            }
+            Fault::Freeze(node) | Fault::Thaw(node) => {
+                let is_frozen = matches!(fault, Fault::Freeze(_));
+                hosts[node].is_frozen = is_frozen;
+                cluster.set_frozen(node, is_frozen);
+                hosts[node].wake(scene);
+                if is_frozen {
+                    let own = scene.pipes.iter_mut().filter(|it| it.socket.node == node as u64);
+                    own.for_each(|pipe| pipe.frozen_until = scene.now + outage + THAW_MS);
+                    self.excuse_loss_of(node);
+                    self.after(outage, Fault::Thaw(node));
+                }
+            }
+            Fault::CutOff(node) | Fault::Reconnect(node) => {
+                let is_cut_off = matches!(fault, Fault::CutOff(_));
+                hosts[node].is_cut_off = is_cut_off;
+                cluster.set_cut_off(node, is_cut_off);
+                if is_cut_off {
+                    self.excuse_loss_of(node);
+                    self.after(outage, Fault::Reconnect(node));
+                }
+            }
+            Fault::DropConnection => {
+                let open = (0..scene.pipes.len()).filter(|pipe| scene.pipes[*pipe].is_open());
+                if let Some(pipe) = scene.rng.choice(open.collect::<Vec<_>>()) {
+                    let account = scene.pipes[pipe].account;
+                    scene.ledger.excuse(account, scene.plan.limits(account).window);
+                    scene.reset(pipe);
+                }
+            }
+        }
+    }
+
+    pub fn unbind(&mut self, account: Account) {
+        let peer = self.peers.iter_mut().find(|peer| peer.account == account);
+        peer.expect("every account is played").unbind(&mut self.scene);
+    }
+
+    pub fn soon(&mut self, fault: Fault) {
+        let delay = self.scene.rng.u64(..1000);
+        self.after(delay, fault);
+    }
+
+    fn after(&mut self, delay: Ms, fault: Fault) {
+        let at = self.scene.now + delay;
+        self.faults.insert(self.faults.partition_point(|(other, _)| *other <= at), (at, fault));
+    }
+
+    /// A customer's binds and mailbox may be on any node, but a link is where its outbox is.
+    pub fn excuse_loss_of(&mut self, node: usize) {
+        self.excuse_customers();
+        for supplier in (0..SUPPLIERS).map(Account::Supplier) {
+            if self.cluster.is_open(node, &OUTBOUND, supplier.to_string().as_bytes()) {
+                self.scene.ledger.excuse_unconfirmed(supplier, &self.scene.plan);
+            }
+        }
+    }
+
+    pub fn excuse_customers(&mut self) {
+        for customer in (0..CUSTOMERS).map(Account::Customer) {
+            self.scene.ledger.excuse_unconfirmed(customer, &self.scene.plan);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! All that a seed decides before its run: the configuration, the traffic and the faults.
+
+use std::fmt::{self, Write};
+use std::time::Duration;
+
+use fastrand::Rng;
+use stream::simulated::Settings;
+
+use crate::faults::Fault;
+use crate::scene::{Account, Ms};
+use crate::text::{Fate, Text};
+
+pub const CUSTOMERS: usize = 2;
+pub const SUPPLIERS: usize = 2;
+/// The supplier that may be added or removed. The first takes its traffic meanwhile.
+pub const OPTIONAL: Account = Account::Supplier(SUPPLIERS - 1);
+pub const RESPONSE_TIMEOUT_MS: Ms = 3000;
+
+/// For one account. A customer's `binds` are how many it keeps.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub binds: usize,
+    pub window: usize,
+    pub max_unconfirmed: usize,
+}
+
+/// The chance of each way in which a peer may treat a PDU.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Manners {
+    pub slow: f64,
+    pub try_later: f64,
+    pub late: f64,
+    pub lost: f64,
+}
+
+pub struct Plan {
+    pub seed: u64,
+    /// Nothing happens but what must repeat nothing: clean stops, reloads and polite peers.
+    pub is_calm: bool,
+    pub nodes: usize,
+    pub engine: Settings,
+    pub customer: Limits,
+    pub supplier: Limits,
+    pub receiver_binds: usize,
+    pub rate: Option<usize>,
+    pub has_receipts: bool,
+    pub never_repeats: bool,
+    /// Parts, receipts and customers are waited for only for seconds.
+    pub is_impatient: bool,
+    pub manners: Manners,
+    /// Away until everybody else's traffic is done.
+    pub absent: Option<Account>,
+    pub texts: Vec<Text>,
+    pub faults: Vec<(Ms, Fault)>,
+}
+
+impl Plan {
+    pub fn new(seed: u64) -> Self {
+        let rng = &mut Rng::with_seed(seed);
+        let is_calm = rng.u8(..4) == 0;
+        // Each run has only some kinds of trouble, so that rare ones are not drowned by common ones.
+        let mut sometimes = |chance: f64| if rng.u8(..3) == 0 { chance } else { 0.0 };
+        let rough = f64::from(u8::from(!is_calm));
+        let manners = Manners {
+            slow: sometimes(0.5),
+            try_later: sometimes(0.2),
+            late: sometimes(0.05 * rough),
+            lost: sometimes(0.03 * rough),
+        };
+        let engine = Settings {
+            slow_trips: sometimes(0.03),
+            lost_notes: sometimes(0.02 * rough),
+            refused_stores: sometimes(0.15 * rough),
+            latency_ms: [3, 20, 60][rng.usize(..3)],
+            partitions: rng.u32(1..=2),
+            drain_timeout: Duration::from_secs(10),
+            flaw: None,
+        };
+        let mut limits = || Limits {
+            binds: rng.usize(1..=2),
+            window: rng.usize(1..=3),
+            max_unconfirmed: [1, 2, 4, 32][rng.usize(..4)],
+        };
+        let (customer, supplier) = (limits(), limits());
+        let mut plan = Self {
+            seed,
+            is_calm,
+            nodes: rng.usize(1..=3).max(rng.usize(1..=2)),
+            engine,
+            customer,
+            supplier,
+            receiver_binds: usize::from(rng.u8(..4) == 0),
+            rate: (rng.u8(..3) == 0).then(|| rng.usize(2..10)),
+            has_receipts: rng.u8(..8) > 0,
+            never_repeats: rng.u8(..3) == 0,
+            is_impatient: rng.u8(..6) == 0,
+            manners,
+            absent: [Account::Customer(0), Account::Supplier(0)].get(rng.usize(..10)).copied(),
+            texts: Vec::new(),
+            faults: Vec::new(),
+        };
+        let mut at = rng.u64(..1500);
+        for _ in 0..rng.usize(1..=3) {
+            plan.add_burst(at, rng);
+            at += if rng.u8(..4) == 0 { rng.u64(..12_000) } else { rng.u64(..1500) };
+        }
+        if plan.absent.is_none() && rng.u8(..6) == 0 {
+            plan.faults.push((rng.u64(..=at), Fault::Reconfigure { is_added: rng.bool() }));
+        }
+        plan
+    }
+
+    /// Some texts, and faults that strike while they are under way.
+    fn add_burst(&mut self, at: Ms, rng: &mut Rng) {
+        for _ in 0..rng.usize(1..=4) {
+            let customer = Account::Customer(rng.usize(..CUSTOMERS));
+            let supplier = Account::Supplier(rng.usize(..SUPPLIERS));
+            let (from, to) =
+                if rng.u8(..5) == 0 { (supplier, customer) } else { (customer, supplier) };
+            let mut text = Text::new(self.texts.len(), from, to, at, rng);
+            match rng.u8(..12) {
+                0 => text.fate = Fate::Undeliverable,
+                1 => text.fate = Fate::Refused,
+                2 if self.is_impatient => text.fate = Fate::NoReceipt,
+                3 if self.is_impatient && text.pdus.len() > 1 => drop(text.pdus.pop()),
+                4 if text.is_mt() => {
+                    let validity = smpp::time::relative(Duration::from_secs(2));
+                    text.pdus.iter_mut().for_each(|sm| sm.validity_period = validity.clone());
+                }
+                _ => {}
+            }
+            self.texts.push(text);
+        }
+        for _ in 0..rng.usize(..=2) {
+            let at = at + rng.u64(..50 + 12 * self.engine.latency_ms);
+            self.faults.push((at, Fault::draw(self.is_calm, self.nodes, rng)));
+            // Another, while the cluster is still dealing with that one.
+            if rng.u8(..4) == 0 {
+                self.faults
+                    .push((at + rng.u64(..1000), Fault::draw(self.is_calm, self.nodes, rng)));
+            }
+        }
+    }
+
+    /// Whether the optional supplier is added, or removed, on the way.
+    pub fn reconfiguration(&self) -> Option<bool> {
+        self.faults.iter().find_map(|(_, fault)| match fault {
+            Fault::Reconfigure { is_added } => Some(*is_added),
+            _ => None,
+        })
+    }
+
+    pub fn limits(&self, account: Account) -> Limits {
+        if matches!(account, Account::Customer(_)) { self.customer } else { self.supplier }
+    }
+
+    pub fn configuration(&self, has_optional: bool) -> String {
+        let mut toml = String::new();
+        self.write_configuration(has_optional, &mut toml).expect("a string takes anything");
+        toml
+    }
+
+    fn write_configuration(&self, has_optional: bool, toml: &mut String) -> fmt::Result {
+        let patience = if self.is_impatient { "8s" } else { "1h" };
+        writeln!(toml, "assembly.timeout = '{patience}'")?;
+        for number in 0..CUSTOMERS {
+            let Limits { window, max_unconfirmed, .. } = self.customer;
+            writeln!(
+                toml,
+                "customers.customer{number} = {{ password = 'pw', numbers = ['7000{number}'], \
+                 window = {window}, max_unconfirmed = {max_unconfirmed}, retention = '{}' }}",
+                if self.is_impatient { "8s" } else { "30d" },
+            )?;
+        }
+        let suppliers = 0..SUPPLIERS - usize::from(!has_optional);
+        for number in suppliers.clone() {
+            let Limits { binds, window, max_unconfirmed } = self.supplier;
+            writeln!(
+                toml,
+                "suppliers.supplier{number} = {{ address = 'smsc:2775', system_id = 'us', \
+                 password = 'pw', binds = {binds}, receiver_binds = {}, window = {window}, \
+                 max_unconfirmed = {max_unconfirmed}, receipts = {}, on_unanswered = '{}', \
+                 receipt_timeout = '{patience}', response_timeout = '{}s'{} }}",
+                self.receiver_binds,
+                self.has_receipts,
+                if self.never_repeats { "never_repeat" } else { "resend" },
+                RESPONSE_TIMEOUT_MS / 1000,
+                self.rate.map(|rate| format!(", rate = {rate}")).unwrap_or_default(),
+            )?;
+        }
+        for number in suppliers.skip(1) {
+            writeln!(
+                toml,
+                "[[routes]]\nprefixes = ['44{number}']\nsuppliers = ['supplier{number}']"
+            )?;
+        }
+        writeln!(toml, "[[routes]]\nsuppliers = ['supplier0']")
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { seed, is_calm, nodes, engine, manners, absent, .. } = self;
+        writeln!(f, "seed {seed}: {nodes} nodes, calm: {is_calm}, absent: {absent:?}")?;
+        writeln!(f, "{engine:?}\n{manners:?}\n{}", self.configuration(true))?;
+        for (number, Text { from, to, at, fate, pdus, parts }) in self.texts.iter().enumerate() {
+            let (asks, pdus, parts) = (pdus[0].registered_delivery, pdus.len(), parts.len());
+            write!(
+                f,
+                "text {number} at {at} ms from {from} to {to}: {pdus} PDUs, {parts} parts, "
+            )?;
+            writeln!(f, "registered_delivery {asks}, {fate:?}")?;
+        }
+        Ok(())
+    }
+}
