@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use catalogue::{Config, ConfigError};
 
-const DEFAULT: &str = "smsluice.toml";
+pub const DEFAULT: &str = "smsluice.toml";
 
 #[derive(clap::Args)]
 pub struct ConfigFile {

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use assembler::Assembler;
-use catalogue::{Config, Current, Kafka};
+use catalogue::{Config, Current};
 use prost::bytes::Bytes;
 use proto::topics::{DELIVERIES, EVENTS, OUTBOUND, PARTS, RESULTS};
 use receipts::Receipts;
@@ -31,7 +31,7 @@ pub fn start(config: &Config, roles: &Roles, catalogue: &Current) -> Result<Engi
         }
         Some(table) => {
             let settings = kafka::Settings {
-                cluster: cluster(table),
+                cluster: cluster::brokers(table),
                 data_dir: node.data_dir.clone(),
                 partitions: table.partitions,
                 replication: table.replication,
@@ -50,7 +50,7 @@ pub fn follow_events(
 ) -> Result<()> {
     match &config.kafka {
         None => embedded::follow(&config.node.data_dir, &EVENTS, span, each),
-        Some(table) => kafka::follow(&cluster(table), &EVENTS, span, each),
+        Some(table) => kafka::follow(&cluster::brokers(table), &EVENTS, span, each),
     }
 }
 
@@ -95,13 +95,4 @@ fn topology(config: &Config, roles: &Roles, catalogue: &Current) -> Topology {
 fn with<S, B: Fn(Current) -> S>(catalogue: &Current, build: B) -> impl Fn() -> S + use<S, B> {
     let catalogue = catalogue.clone();
     move || build(catalogue.clone())
-}
-
-fn cluster(table: &Kafka) -> kafka::Cluster {
-    let properties = table.properties.iter();
-    kafka::Cluster {
-        brokers: table.brokers.clone(),
-        topic_prefix: table.topic_prefix.clone(),
-        properties: properties.map(|(name, value)| (name.clone(), value.expose().into())).collect(),
-    }
 }

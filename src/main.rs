@@ -8,6 +8,7 @@ mod demo;
 mod engine;
 mod events;
 mod init;
+mod member;
 mod output;
 mod roles;
 mod run;
@@ -15,6 +16,9 @@ mod send;
 mod service;
 mod signals;
 mod simulate;
+mod status;
+mod versions;
+mod waiting;
 
 use std::process::ExitCode;
 
@@ -38,8 +42,16 @@ enum Command {
     Init(ConfigFile),
     /// Check a configuration file
     Check(ConfigFile),
-    /// Run the gateway until SIGTERM or SIGINT
+    /// Run the gateway until SIGTERM or SIGINT; SIGHUP applies its file
     Run(run::Options),
+    /// Publish a file's customers, suppliers and routes as a new version of the catalogue
+    Apply(versions::Apply),
+    /// List the catalogue's versions, or show what one changed
+    History(versions::History),
+    /// Publish an earlier version of the catalogue again
+    Rollback(versions::Rollback),
+    /// Show the nodes that are running, with their links, binds and lag
+    Status(status::Options),
     /// Send one text as a customer, and wait for its receipts
     #[command(after_help = send::AFTER_HELP)]
     Send(send::Options),
@@ -75,6 +87,10 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::Init(file) => init::run(&file),
         Command::Check(file) => check::run(&file),
         Command::Run(options) => block_on(run::run(options)),
+        Command::Apply(options) => versions::apply(&options),
+        Command::History(options) => versions::history(&options),
+        Command::Rollback(options) => versions::rollback(&options),
+        Command::Status(options) => status::run(&options),
         Command::Send(options) => block_on(send::run(options, flags)),
         Command::Events(options) => events::run(&options),
         Command::Simulate(options) => block_on(simulate::run(options)),

@@ -38,3 +38,50 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// Text from elsewhere, with whatever a terminal would act on spelt out.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '"' | '\'' | '\\' => shown.push(c),
+            c => shown.extend(c.escape_debug()),
+        }
+    }
+    shown
+}
+
+/// Lines of aligned columns, or nothing if there are no rows.
+pub fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut lines = vec![titles.map(String::from)];
+    lines.extend(rows.map(|row| row.map(|cell| printable(&cell))));
+    if lines.len() == 1 {
+        return String::new();
+    }
+    let widest = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+    let widths: [usize; N] = std::array::from_fn(|column| widest(column).unwrap_or(0));
+    let mut text = String::new();
+    for line in &lines {
+        let pad = |(cell, width): (&String, usize)| {
+            cell.clone() + &" ".repeat(2 + width - cell.chars().count())
+        };
+        text += String::from_iter(line.iter().zip(widths).map(pad)).trim_end();
+        text.push('\n');
+    }
+    text
+}
+
+/// Escapes what JSON allows but a terminal would act on: controls, line separators and changes of
+/// writing direction. Those occur only inside strings.
+pub fn defuse(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                safe += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => safe.push(character),
+        }
+    }
+    safe
+}

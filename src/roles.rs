@@ -42,6 +42,11 @@ impl Roles {
         Ok(roles)
     }
 
+    pub fn names(&self) -> Vec<String> {
+        let values = self.0.iter().filter_map(ValueEnum::to_possible_value);
+        values.map(|value| value.get_name().into()).collect()
+    }
+
     pub fn has(&self, role: Role) -> bool {
         self.0.contains(&role)
     }

@@ -13,7 +13,7 @@ use tracing::level_filters::LevelFilter;
 use crate::config_file::ConfigFile;
 use crate::roles::{Role, Roles};
 use crate::service::{self, Listeners};
-use crate::signals::Signals;
+use crate::signals::{Hangups, Signals};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -36,7 +36,7 @@ fn levels() -> impl TypedValueParser<Value = LevelFilter> {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let mut signals = Signals::catch()?;
+    let (mut signals, hangups) = (Signals::catch()?, Hangups::catch()?);
     // Caught, a file-size limit is a write error like a full disk, and no longer a kill.
     let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let config = options.file.load()?;
@@ -63,7 +63,7 @@ pub async fn run(options: Options) -> Result<()> {
             written => Ok(written?),
         }
     };
-    service::run(&config, &roles, listeners, &mut signals, announce).await
+    service::run(&config, &roles, listeners, &mut signals, hangups, announce).await
 }
 
 fn listen(table: &str, address: SocketAddr) -> Result<TcpListener> {

@@ -47,7 +47,7 @@ fn fill_in(send: &mut SendOptions, config: &Config, given: impl Fn(&str) -> bool
         anyhow!("there is no customer {}; add it, or give --password", send.system_id)
     })?;
     send.system_id.clone_from(&customer.name);
-    send.password = customer.password.expose().into();
+    send.password = customer.password.clear().unwrap_or_default().into();
     Ok(())
 }
 

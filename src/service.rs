@@ -1,26 +1,35 @@
-//! One node's life: the engine, then the sockets, and on the way down the reverse.
+//! One node's life: the catalogue, the engine, then the sockets, and on the way down the reverse.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use catalogue::{Config, Current};
-use stream::{Engine, Node};
+use cluster::presence::Presence;
+use cluster::{Keeper, Site};
+use stream::{DataDir, Engine, Node};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
+use crate::member::Member;
 use crate::roles::{Role, Roles};
-use crate::signals::Signals;
-use crate::{admin, engine};
+use crate::signals::{Hangups, Signals};
+use crate::{admin, engine, waiting};
 
-/// After this, customers may bind though the engine is not ready, and are told to try later.
+/// After this, customers are answered though the node is not ready, and are told to try later.
 const READY_WAIT: Duration = Duration::from_secs(10);
 const READY_POLL: Duration = Duration::from_millis(5);
 /// The sockets keep the drain deadline themselves, and then need a moment to close.
 const DRAIN_GRACE: Duration = Duration::from_secs(2);
+/// Without a goodbye, the other nodes count our binds for a few seconds more.
+const GOODBYE_WAIT: Duration = Duration::from_secs(1);
 /// Every customer binds again at once after a restart.
 const BACKLOG: u32 = 4096;
 
@@ -38,42 +47,74 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Runs a node until a signal comes, its engine fails or `meanwhile` fails. `meanwhile` starts
-/// once customers are served.
+/// once customers are answered.
 pub async fn run(
     config: &Config,
     roles: &Roles,
     listeners: Listeners,
     signals: &mut Signals,
+    hangups: Hangups,
     meanwhile: impl Future<Output = Result<()>>,
 ) -> Result<()> {
-    let catalogue = Current::new(config.catalogue.clone());
+    let ready_by = Instant::now() + READY_WAIT;
+    let mut meanwhile = pin!(async {
+        meanwhile.await?;
+        std::future::pending::<Result<Infallible>>().await
+    });
+    // A second process on this folder must fail before it publishes anything.
+    let data_dir = DataDir::open(&config.node.data_dir)?;
+    let site = Site::to_write(config)?;
+    let (keeper, known) = Keeper::start(&site, config)?;
+    // It holds the keeper, whose thread ends with it.
+    let keeping = AbortOnDropHandle::new(tokio::spawn(async move {
+        hangups.for_each(|| keeper.reload()).await;
+        std::future::pending::<()>().await;
+    }));
+    let catalogue: Current = tokio::select! {
+        known = known => known??,
+        Err(error) = wait_for_catalogue(&listeners, ready_by, &mut meanwhile) => return Err(error),
+        () = signals.next() => return Ok(()),
+    };
+    let id = data_dir.node;
+    drop(data_dir);
+
     let mut engine = engine::start(config, roles, &catalogue)?;
     let (node, stop, drain_timeout) =
         (engine.node(), CancellationToken::new(), config.node.drain_timeout);
     tokio::spawn(admin::serve(listeners.admin, node.clone(), stop.clone()));
     tokio::spawn(engine::ask_for_topics(node.clone(), roles.clone()));
+    let accounts = gateway::Accounts::new(catalogue.clone());
+    let links = Arc::new(smpp_connector::Links::default());
+    let member = Member {
+        id,
+        host: cluster::host_name(),
+        roles: roles.clone(),
+        node: node.clone(),
+        catalogue: catalogue.clone(),
+        accounts: accounts.clone(),
+        links: links.clone(),
+    };
+    let presence = Presence::start(&site, member)?;
 
     let mut sockets = JoinSet::new();
     let serve = async {
-        wait_until_ready(&node).await;
+        wait_until_ready(&node, ready_by).await;
         if let Some(listener) = listeners.smpp {
             sockets.spawn(gateway::serve(
                 listener,
                 config.smpp.clone(),
                 node.clone(),
-                gateway::Accounts::new(catalogue.clone()),
+                accounts,
                 stop.clone(),
                 drain_timeout,
             ));
         }
         if roles.has(Role::Connector) {
-            let links = std::sync::Arc::new(smpp_connector::Links::default());
             sockets.spawn(links.run(node, catalogue, stop.clone(), drain_timeout));
         }
         tokio::select! {
             Err(error) = meanwhile => Err(error),
             Some(_) = sockets.join_next() => bail!("the gateway or the connector stopped by itself"),
-            else => std::future::pending().await,
         }
     };
     let served = tokio::select! {
@@ -89,22 +130,47 @@ pub async fn run(
 
     tracing::info!("stopping; a second signal stops at once");
     stop.cancel();
+    drop(keeping);
     let stopping = async {
         if timeout(drain_timeout + DRAIN_GRACE, sockets.join_all()).await.is_err() {
             tracing::warn!("cutting the connections that outlasted node.drain_timeout");
         }
-        stop_engine(engine).await
+        let stopped = stop_engine(engine).await;
+        if timeout(GOODBYE_WAIT, presence.leave()).await.is_err() {
+            tracing::debug!("not waiting for the goodbye to the other nodes");
+        }
+        stopped
     };
     signals.unless_repeated(stopping).await.and(served)
 }
 
-async fn wait_until_ready(node: &Node) {
+/// Keeps the ports answered. No stage, link or bind may run yet: the file may be stale.
+async fn wait_for_catalogue(
+    listeners: &Listeners,
+    ready_by: Instant,
+    meanwhile: impl Future<Output = Result<Infallible>>,
+) -> Result<Infallible> {
+    let late = async {
+        sleep_until(ready_by).await;
+        tracing::warn!("the catalogue is not known yet; customers will be told to try later");
+        tokio::select! {
+            failed = meanwhile => failed,
+            never = waiting::turn_customers_away(listeners.smpp.as_ref()) => Ok(never),
+        }
+    };
+    tokio::select! {
+        failed = late => failed,
+        failed = waiting::answer_checks(&listeners.admin) => failed,
+    }
+}
+
+async fn wait_until_ready(node: &Node, ready_by: Instant) {
     let ready = async {
         while !node.is_ready() {
             sleep(READY_POLL).await;
         }
     };
-    if timeout(READY_WAIT, ready).await.is_err() {
+    if timeout_at(ready_by, ready).await.is_err() {
         tracing::warn!("not ready to store messages yet; customers will be told to try later");
     }
 }

@@ -1,4 +1,4 @@
-//! Being asked to stop.
+//! Being asked to stop, or to reload.
 
 use std::io;
 use std::time::Duration;
@@ -43,6 +43,24 @@ impl Signals {
         tokio::select! {
             stopped = stop => stopped,
             () = self.any() => bail!("stopped at once by a second signal"),
+        }
+    }
+}
+
+/// SIGHUP, for a node that has a file to read again.
+pub struct Hangups(Option<Signal>);
+
+impl Hangups {
+    pub const NONE: Self = Self(None);
+
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self(Some(signal(SignalKind::hangup())?)))
+    }
+
+    pub async fn for_each(self, mut reload: impl FnMut()) {
+        let Some(mut hangups) = self.0 else { return };
+        while hangups.recv().await.is_some() {
+            reload();
         }
     }
 }

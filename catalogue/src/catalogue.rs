@@ -1,6 +1,6 @@
 //! The business configuration, and the handle through which stages see its current version.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,12 +25,36 @@ pub struct Catalogue {
     routes: Routes,
     owners_by_number: HashMap<Box<[u8]>, Arc<Customer>>,
     owners_by_prefix: PrefixMap<Arc<Customer>>,
+    /// `None` for one that comes straight from a file.
+    lineage: Option<Lineage>,
+}
+
+/// A catalogue's place among a cluster's versions.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Lineage {
+    pub version: u64,
+    /// The suppliers that only earlier versions have.
+    pub removed: BTreeSet<String>,
 }
 
 impl Catalogue {
     /// The catalogue of a configuration file, without its warnings.
     pub fn parse(text: &str) -> Result<Self> {
         Ok(Config::parse(text, "smsluice.toml")?.catalogue)
+    }
+
+    /// 0 for one that comes straight from a file.
+    pub fn version(&self) -> u64 {
+        self.lineage.as_ref().map_or(0, |lineage| lineage.version)
+    }
+
+    /// Whether a supplier is known to be gone. A name that no version has had so far may come from
+    /// one that this node is yet to see.
+    pub fn has_removed(&self, supplier: &str) -> bool {
+        match &self.lineage {
+            Some(lineage) => lineage.removed.contains(supplier),
+            None => !self.suppliers.contains_key(supplier),
+        }
     }
 
     pub fn customer(&self, name: &str) -> Option<&Arc<Customer>> {
@@ -67,6 +91,10 @@ impl Catalogue {
         self.owners_by_number.get(number).or_else(|| self.owners_by_prefix.longest_match(number))
     }
 
+    pub(crate) fn with(self, lineage: Lineage) -> Self {
+        Self { lineage: Some(lineage), ..self }
+    }
+
     pub(crate) fn read(file: &Table) -> Result<Self> {
         let assembly = file.table("assembly", &schema::ASSEMBLY)?;
         let mut catalogue = Self {
@@ -78,6 +106,7 @@ impl Catalogue {
             routes: Routes::default(),
             owners_by_number: HashMap::default(),
             owners_by_prefix: PrefixMap::default(),
+            lineage: None,
         };
         for (name, table) in file.named_tables("customers", &schema::CUSTOMER)? {
             catalogue.add_customer(name, &table)?;

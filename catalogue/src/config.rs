@@ -11,11 +11,13 @@ use ipnet::IpNet;
 use crate::error::{ConfigError, Remark, Result};
 use crate::reader::{self, Place, Table, Value};
 use crate::value::{self, DAY, HOUR, SECOND, boolean, count, duration_up_to, size_at_least};
-use crate::{Catalogue, Kafka, schema};
+use crate::{Catalogue, Draft, Kafka, schema};
 
 /// A whole file, with defaults applied, secrets read and relative paths taken from its folder.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
+    /// The file that it came from.
+    pub path: PathBuf,
     pub node: Node,
     pub smpp: Smpp,
     pub http: Http,
@@ -23,7 +25,9 @@ pub struct Config {
     pub events: Events,
     /// `None` selects the embedded engine.
     pub kafka: Option<Kafka>,
+    /// As the file has it. A node runs the cluster's version instead.
     pub catalogue: Catalogue,
+    pub draft: Draft,
     /// Things that are legal but risky, in the file's order.
     pub warnings: Vec<Remark>,
 }
@@ -83,8 +87,8 @@ impl Config {
 
     /// `path` names the file in messages and anchors its relative paths.
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self> {
-        let (config, warnings) = reader::read(text, path.as_ref(), Self::read)?;
-        Ok(Self { warnings, ..config })
+        let (config, warnings) = reader::read(text, path.as_ref(), None, Self::read)?;
+        Ok(Self { path: path.as_ref().into(), warnings, ..config })
     }
 
     fn read(file: &Table) -> Result<Self> {
@@ -106,6 +110,8 @@ impl Config {
             events: Events::read(&file.table("events", &schema::EVENTS)?)?,
             kafka: file.optional("kafka", |kafka| Kafka::read(&kafka.table(&schema::KAFKA)?))?,
             catalogue: Catalogue::read(file)?,
+            draft: Draft::read(file),
+            path: PathBuf::new(),
             warnings: Vec::new(),
         })
     }

@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
-use subtle::ConstantTimeEq;
-
-use crate::Secret;
+use crate::Password;
 use crate::error::Result;
 use crate::prefix;
 use crate::reader::{Table, Value};
-use crate::value::{self, DAY, HOUR, LONGEST_BIND_FIELD, count, duration_up_to, integer};
+use crate::value::{self, DAY, HOUR, count, duration_up_to, integer};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Customer {
     /// Also its system_id.
     pub name: String,
-    pub password: Secret,
+    pub password: Password,
     /// The destinations whose MOs it gets, normalised: each is a number, or a prefix and `*`.
     pub numbers: Vec<String>,
     pub max_binds: usize,
@@ -34,12 +32,7 @@ pub struct Customer {
 impl Customer {
     /// Compares the whole password, in a time that tells nothing of its content or length.
     pub fn accepts(&self, password: &[u8]) -> bool {
-        let expected = self.password.expose().as_bytes();
-        let mut same = password.len().ct_eq(&expected.len());
-        for index in 0..expected.len().max(LONGEST_BIND_FIELD) {
-            same &= password.get(index).unwrap_or(&0).ct_eq(expected.get(index).unwrap_or(&0));
-        }
-        same.into()
+        self.password.accepts(password)
     }
 
     pub(crate) fn read(name: &str, table: &Table) -> Result<Self> {
@@ -49,7 +42,7 @@ impl Customer {
         value::check_bind_field(&table.place, name, 15)?;
         Ok(Self {
             name: name.to_owned(),
-            password: table.required("password", r#""...""#, password)?,
+            password: table.required("password", r#""...""#, Password::read)?,
             numbers: table.optional("numbers", numbers)?.unwrap_or_default(),
             max_binds: table.optional("max_binds", count(1..=65_535))?.unwrap_or(64),
             rate: table.optional("rate", integer(1..=1_000_000))?,
@@ -61,14 +54,6 @@ impl Customer {
             retention: table.optional("retention", duration_up_to(90 * DAY))?.unwrap_or(7 * DAY),
         })
     }
-}
-
-fn password(value: &Value) -> Result<Secret> {
-    let password = value::password(value)?;
-    if password.expose().is_empty() {
-        return Err(value.place.error("is empty, which would let anyone send; choose one"));
-    }
-    Ok(password)
 }
 
 fn numbers(value: &Value) -> Result<Vec<String>> {
@@ -106,7 +91,7 @@ mod tests {
     fn a_password_is_all_that_a_customer_needs() {
         let expected = Customer {
             name: "acme".into(),
-            password: Secret::new("s3cret"),
+            password: Password::Clear(crate::Secret::new("s3cret")),
             numbers: Vec::new(),
             max_binds: 64,
             rate: None,

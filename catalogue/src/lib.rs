@@ -1,7 +1,8 @@
 //! The configuration file: reading it, checking it, and answering questions about it.
 //!
 //! [`Config`] holds one node's settings. Its [`Catalogue`] holds the business side (customers,
-//! suppliers and routes), which stages share through a [`Current`].
+//! suppliers and routes), which stages share through a [`Current`]. A [`Document`] is a catalogue
+//! in the form in which a cluster stores and compares it.
 //!
 //! Whatever loads is complete and in range. Whatever does not is refused with its file, line, key
 //! and mend, and never with a secret. `docs/configuration.md` is the reference.
@@ -11,8 +12,13 @@
 mod catalogue;
 mod config;
 mod customer;
+mod difference;
+mod document;
 mod error;
+mod item;
 mod kafka;
+mod key;
+mod password;
 mod prefix;
 mod reader;
 mod route;
@@ -27,8 +33,12 @@ mod value;
 pub use catalogue::{Catalogue, Current};
 pub use config::{Admin, Config, Events, Http, Node, Smpp};
 pub use customer::Customer;
+pub use difference::Change;
+pub use document::{Document, Draft, Settings};
 pub use error::{ConfigError, Remark};
 pub use kafka::Kafka;
+pub use key::{Key, NoRandomness};
+pub use password::Password;
 pub use route::Route;
 pub use secret::Secret;
 pub use starter::starter;

@@ -3,22 +3,28 @@
 //! We walk the tree ourselves because serde's errors and toml's quote the offending value or
 //! line, which may be a password, and because most checks need a line number after parsing.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use toml::de::{DeTable, DeValue};
 
+use crate::Key;
 use crate::error::{ConfigError, Remark, Result};
+use crate::item::Item;
 use crate::schema::{self, Schema};
 
 /// Parses `text` and hands its top table to `read`. Returns the result and the warnings given.
+/// A stored version comes with the key of its hashes.
 pub(crate) fn read<T>(
     text: &str,
     path: &Path,
+    version_key: Option<&Key>,
     read: impl FnOnce(&Table) -> Result<T>,
 ) -> Result<(T, Vec<Remark>)> {
-    let file = File { path, text, warnings: RefCell::default() };
+    let (line_ends, warnings, stand_ins) = Default::default();
+    let file = File { path, text, version_key, line_ends, warnings, stand_ins };
     let tree = DeTable::parse(text).map_err(|error| file.syntax_error(&error))?;
     let place = Place { file: &file, key: "".into(), offset: None };
     let result = read(&Table::new(place, Some(tree.get_ref()), &schema::FILE)?)?;
@@ -30,12 +36,17 @@ pub(crate) fn read<T>(
 struct File<'a> {
     path: &'a Path,
     text: &'a str,
+    version_key: Option<&'a Key>,
+    line_ends: OnceCell<Vec<usize>>,
     warnings: RefCell<Vec<Remark>>,
+    /// The secrets that have been read, by offset.
+    stand_ins: RefCell<BTreeMap<Option<usize>, Item>>,
 }
 
 impl File<'_> {
     fn line_at(&self, offset: usize) -> usize {
-        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+        let ends = || self.text.match_indices('\n').map(|(end, _)| end).collect();
+        1 + self.line_ends.get_or_init(ends).partition_point(|end| *end < offset)
     }
 
     fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
@@ -75,6 +86,24 @@ impl<'a> Place<'a> {
 
     pub fn warn(&self, message: impl Into<String>) {
         self.file.warnings.borrow_mut().push(self.remark(message.into()));
+    }
+
+    pub fn dotted_key(&self) -> &str {
+        &self.key
+    }
+
+    /// `None` in an operator's file.
+    pub fn version_key(&self) -> Option<&'a Key> {
+        self.file.version_key
+    }
+
+    /// Says what a draft holds in place of what is written here.
+    pub fn stand_in(&self, secret: Item) {
+        self.file.stand_ins.borrow_mut().insert(self.offset, secret);
+    }
+
+    pub fn take_stand_in(&self) -> Option<Item> {
+        self.file.stand_ins.borrow_mut().remove(&self.offset)
     }
 
     /// Takes a relative path from the file's folder.
@@ -155,6 +184,10 @@ impl<'a> Table<'a> {
             }
             None => Ok(Self { place, entries, schema }),
         }
+    }
+
+    pub fn entries(&self) -> &[(&'a str, Value<'a>)] {
+        &self.entries
     }
 
     pub fn get(&self, key: &str) -> Option<&Value<'a>> {

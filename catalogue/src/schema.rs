@@ -21,6 +21,8 @@ pub(crate) const FILE: Schema = Schema {
         "routes",
     ],
 };
+/// The tables of a file that belong to one node. All others make up the catalogue.
+pub(crate) const NODE_SETTINGS: [&str; 6] = ["node", "smpp", "http", "admin", "events", "kafka"];
 pub(crate) const NODE: Schema =
     Schema { header: "[node]", keys: &["data_dir", "drain_timeout", "min_free_disk"] };
 pub(crate) const SMPP: Schema =

@@ -6,6 +6,7 @@ use std::{fmt, fs};
 use toml::de::DeValue;
 
 use crate::error::Result;
+use crate::item::Item;
 use crate::reader::Value;
 use crate::value;
 
@@ -23,6 +24,10 @@ impl Secret {
     }
 
     pub(crate) fn read(value: &Value) -> Result<Self> {
+        Self::resolve(value).inspect(|secret| value.place.stand_in(Item::hidden(secret)))
+    }
+
+    fn resolve(value: &Value) -> Result<Self> {
         match (value.toml, value.entries().as_deref()) {
             (DeValue::String(secret), _) => Ok(Self::new(secret.as_ref())),
             (_, Some([("env", name)])) => Self::from_environment(name),
@@ -75,7 +80,7 @@ mod tests {
     #[test]
     fn a_secret_can_come_from_the_environment() {
         let config = load(&acme("{ env = 'CARGO_PKG_NAME' }"));
-        assert_eq!(config.catalogue.customer("acme").unwrap().password.expose(), "catalogue");
+        assert_eq!(config.catalogue.customer("acme").unwrap().password.clear(), Some("catalogue"));
         assert!(refusal(&acme("{ env = 'NO_SUCH_NAME' }")).contains("NO_SUCH_NAME is not set"));
     }
 

@@ -49,7 +49,7 @@ mod tests {
             )
         };
         let (first, second) = (secrets(), secrets());
-        assert_eq!(first.0.expose().len(), 8);
+        assert_eq!(first.0.clear().unwrap().len(), 8);
         assert!(first.0 != second.0 && first.1 != second.1);
     }
 }

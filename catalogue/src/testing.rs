@@ -1,6 +1,6 @@
 //! What the unit tests share.
 
-use crate::Config;
+use crate::{Config, Document, Key};
 
 /// Four lines, to which a test may add keys.
 pub const CARRIER: &str =
@@ -20,4 +20,13 @@ pub fn refusal(text: &str) -> String {
 #[track_caller]
 pub fn warnings(text: &str) -> String {
     load(text).warnings.iter().map(|warning| format!("{warning}\n")).collect()
+}
+
+pub fn key(number: u8) -> Key {
+    Key::parse(&format!("{number:064}")).unwrap()
+}
+
+#[track_caller]
+pub fn document(text: &str) -> Document {
+    load(text).draft.document(&key(1))
 }

@@ -61,11 +61,13 @@ impl Policy for Attempts {
         None
     }
 
+    /// The queue of a supplier that this node has yet to hear of waits.
     fn limit(&self, supplier: &str) -> Option<u32> {
         let catalogue = self.catalogue.load();
-        let limit = catalogue.supplier(supplier).map(|supplier| supplier.max_unconfirmed as u32);
+        let limit = catalogue.supplier(supplier).map_or(0, |it| it.max_unconfirmed as u32);
         // A file with no routes at all was more likely cut short than meant to reject every queue.
-        limit.or(catalogue.routes().is_empty().then_some(0))
+        let is_gone = catalogue.has_removed(supplier) && !catalogue.routes().is_empty();
+        (!is_gone).then_some(limit)
     }
 }
 

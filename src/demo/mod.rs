@@ -21,7 +21,7 @@ use crate::events;
 use crate::roles::Roles;
 use crate::send::reachable;
 use crate::service::{self, Listeners};
-use crate::signals::Signals;
+use crate::signals::{Hangups, Signals};
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const USUAL_PORT: SocketAddr = SocketAddr::new(LOOPBACK, 2775);
@@ -58,7 +58,7 @@ pub async fn run(options: Options) -> Result<()> {
             shown = show(gateway, &supplier, events) => shown,
         }
     };
-    service::run(&config, &Roles::all(), listeners, &mut signals, show).await?;
+    service::run(&config, &Roles::all(), listeners, &mut signals, Hangups::NONE, show).await?;
     // Or it would see its files vanish, and say so.
     reader.shutdown().await;
     folder.close().map_err(|error| anyhow!("cannot remove the temporary folder: {error}"))

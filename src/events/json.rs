@@ -3,6 +3,8 @@
 use proto::events::{Cause, Direction, Event, Kind, State};
 use serde_json::{Value, json};
 
+use crate::output::defuse;
+
 pub fn line(event: &Event) -> String {
     // Taken apart in full, so that a new field cannot be forgotten.
     let Event {
@@ -68,21 +70,6 @@ fn word<E: TryFrom<i32>>(number: i32, name: fn(&E) -> &'static str) -> Value {
         Some((_prefix, word)) if number != 0 => word.to_lowercase().into(),
         _ => number.into(),
     }
-}
-
-/// Escapes what JSON allows but a terminal would act on: controls, line separators and changes of
-/// writing direction. Those occur only inside strings.
-fn defuse(json: &str) -> String {
-    let mut safe = String::with_capacity(json.len());
-    for character in json.chars() {
-        match character {
-            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                safe += &format!("\\u{:04x}", u32::from(character));
-            }
-            _ => safe.push(character),
-        }
-    }
-    safe
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::{Error, FORMAT, Result};
 
 pub(crate) const EMBEDDED: &str = "embedded";
 
-pub(crate) struct DataDir {
+pub struct DataDir {
     #[cfg_attr(test, allow(dead_code))] // Only the Kafka engine uses it.
     pub path: PathBuf,
     /// Stays the same across restarts.

@@ -7,6 +7,7 @@
 //! and exchange *notes* with tasks, which is not. A task's notes leave only after its commit, so
 //! nothing outside ever acts on work that could be undone.
 
+pub mod board;
 mod chunks;
 mod data_dir;
 mod driver;
@@ -23,6 +24,7 @@ mod task;
 mod time;
 mod topic;
 
+pub use data_dir::DataDir;
 pub use driver::Driver;
 pub use engine::Engine;
 pub use error::{Error, Result};

@@ -32,6 +32,7 @@ macro_rules! on_both_engines {
 
 mod assembly;
 mod binds;
+mod catalogue;
 mod commands;
 mod crashes;
 mod events;
@@ -45,3 +46,4 @@ mod restarts;
 mod retries;
 mod roles;
 mod routes;
+mod status;

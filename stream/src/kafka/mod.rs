@@ -4,6 +4,7 @@
 //! changelog, in the transaction that commits its input position and its output.
 
 mod admin;
+mod board;
 mod client;
 mod commit;
 mod edge;
@@ -28,6 +29,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use dashmap::DashMap;
 
+pub use board::board;
 pub use follow::follow;
 
 use self::client::Log;

@@ -1,0 +1,26 @@
+//! What nodes share beside messages: the catalogue's versions, and who is present.
+//!
+//! Each is a board of sealed records, reached through a [`Site`]. Commands use a [`Store`] to read
+//! and publish versions. A node's [`Keeper`] weighs its file against them and then follows them.
+//! The embedded engine is a cluster of one. `docs/catalogue.md` has the rules.
+
+mod envelope;
+mod error;
+mod history;
+mod keeper;
+mod memo;
+pub mod presence;
+mod roster;
+mod site;
+mod standing;
+mod store;
+#[cfg(test)]
+mod testing;
+
+pub use error::{Error, Result};
+pub use history::{Manifest, Version};
+pub use keeper::Keeper;
+pub use memo::Memo;
+pub use site::{Site, brokers, host_name};
+pub use standing::changed_settings;
+pub use store::{Cause, Store};

@@ -1,0 +1,47 @@
+//! What this node tells the others, and what it does with their news.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use catalogue::Current;
+use cluster::presence::{self, Link, Report, Task, Usage};
+use gateway::Accounts;
+use smpp_connector::Links;
+use stream::{Node, TaskStatus};
+
+use crate::roles::Roles;
+
+pub struct Member {
+    pub id: u64,
+    pub host: String,
+    pub roles: Roles,
+    pub node: Node,
+    pub catalogue: Current,
+    pub accounts: Arc<Accounts>,
+    pub links: Arc<Links>,
+}
+
+impl presence::Member for Member {
+    fn id(&self) -> u64 {
+        self.id
+    }
+
+    fn describe(&self, report: &mut Report, span: Duration) {
+        let link = |(supplier, binds)| Link { supplier, binds: binds as u32 };
+        let usage = |gateway::Usage { customer, binds, rate }| Usage { customer, binds, rate };
+        let task = |TaskStatus { name, is_open, lag }| Task { name, is_open, lag };
+        report.host.clone_from(&self.host);
+        report.version = env!("CARGO_PKG_VERSION").into();
+        report.roles = self.roles.names();
+        report.catalogue = self.catalogue.load().version();
+        report.links = self.links.served().into_iter().map(link).collect();
+        report.customers = self.accounts.report(span).into_iter().map(usage).collect();
+        report.tasks = self.node.tasks().into_iter().map(task).collect();
+    }
+
+    fn hear(&self, others: &[&Report]) {
+        let usages = others.iter().flat_map(|report| report.customers.iter().cloned());
+        let usage = |Usage { customer, binds, rate }| gateway::Usage { customer, binds, rate };
+        self.accounts.hear(&Vec::from_iter(usages.map(usage)));
+    }
+}

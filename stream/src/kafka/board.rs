@@ -1,0 +1,263 @@
+//! A board as a topic with one partition.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use crossbeam_channel::Sender;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedProducer};
+use rdkafka::types::RDKafkaErrorCode as Code;
+use rdkafka::{ClientContext, Message, Offset};
+
+use super::Cluster;
+use super::client::{self, Log, Properties};
+use crate::board::{Board, Keep};
+use crate::error::During;
+use crate::{Error, Result};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const STEP: Duration = Duration::from_millis(50);
+/// How far back a reader of a board that keeps [`Keep::Recent`] starts.
+const RECENT: i64 = 256;
+
+const KEEP_ALL: Properties = &[("retention.ms", "-1"), ("retention.bytes", "-1")];
+const KEEP_RECENT: Properties = &[("retention.ms", "600000"), ("segment.ms", "600000")];
+
+/// A board is opened anew after each failure, and must not complain anew each time.
+static LOG: LazyLock<Log> = LazyLock::new(Log::default);
+
+/// Does not wait for a broker. `replication` is for a new topic; `None` chooses from the number of
+/// brokers.
+pub fn board(
+    cluster: &Cluster,
+    replication: Option<u32>,
+    name: &str,
+    keep: Keep,
+) -> Result<Box<dyn Board>> {
+    let topic = cluster.name(name);
+    let rules = [
+        ("group.id", &*topic),
+        ("auto.offset.reset", if keep == Keep::All { "error" } else { "latest" }),
+        // We write no transactions here, and a stranger's open one must not hold us up.
+        ("isolation.level", "read_uncommitted"),
+    ];
+    let reader = cluster.consumer(&[("fetch.wait.max.ms", "1000")], &rules, LOG.clone())?;
+    let (cluster, reader) = (cluster.clone(), Some(reader));
+    Ok(Box::new(Topic { cluster, replication, topic, keep, reader, next: None, writer: None }))
+}
+
+struct Topic {
+    cluster: Cluster,
+    replication: Option<u32>,
+    topic: String,
+    keep: Keep,
+    /// Taken only to be closed.
+    reader: Option<BaseConsumer<Log>>,
+    /// `None` until the topic is known to exist.
+    next: Option<i64>,
+    writer: Option<ThreadedProducer<Reports>>,
+}
+
+impl Topic {
+    fn reader(&self) -> &BaseConsumer<Log> {
+        self.reader.as_ref().expect("it is open until it is dropped")
+    }
+
+    /// Starts the reader if the topic exists, and says whether it does.
+    fn attach(&mut self) -> Result<bool> {
+        if self.next.is_some() {
+            return Ok(true);
+        }
+        let metadata = self.reader().fetch_metadata(Some(&self.topic), TIMEOUT).map_err(|_| {
+            // Polling lets the client log the cause.
+            while self.reader().poll(Duration::ZERO).is_some() {}
+            Error::Interrupted(format!("no broker answers at {}", self.cluster.brokers.join(", ")))
+        })?;
+        match metadata.topics().first().and_then(|topic| topic.error()).map(Code::from) {
+            None => {}
+            Some(Code::UnknownTopicOrPartition) => return Ok(false),
+            Some(code) => return Err(self.explain("read", code)),
+        }
+        let (oldest, end) = self.bounds()?;
+        let start = match self.keep {
+            Keep::Recent => oldest.max(end - RECENT),
+            Keep::All if oldest == 0 => 0,
+            Keep::All => {
+                return Err(Error::Fatal(format!(
+                    "the topic {} has lost its oldest records, though it must keep all; delete it, \
+                     and it will be made anew",
+                    self.topic
+                )));
+            }
+        };
+        let position = client::position(&self.topic, 0, Offset::Offset(start))?;
+        self.reader().assign(&position).during(&self.topic)?;
+        self.next = Some(start);
+        Ok(true)
+    }
+
+    fn bounds(&self) -> Result<(i64, i64)> {
+        let bounds = self.reader().fetch_watermarks(&self.topic, 0, TIMEOUT);
+        bounds.during(format_args!("finding the end of {}", self.topic))
+    }
+
+    fn make(&mut self) -> Result<()> {
+        let making = format!("making the topic {}", self.topic);
+        let admin: AdminClient<Log> = self.cluster.client(&[], &[], LOG.clone())?;
+        let metadata = admin.inner().fetch_metadata(Some(&self.topic), TIMEOUT).during(&making)?;
+        let replication = self.replication.unwrap_or((metadata.brokers().len() as u32).clamp(1, 3));
+        let majority = (replication / 2 + 1).to_string();
+        let common = [
+            ("cleanup.policy", "delete"),
+            ("min.insync.replicas", &*majority),
+            ("unclean.leader.election.enable", "false"),
+        ];
+        let topic = NewTopic {
+            name: &self.topic,
+            num_partitions: 1,
+            replication: TopicReplication::Fixed(replication as i32),
+            config: [&common[..], if self.keep == Keep::All { KEEP_ALL } else { KEEP_RECENT }]
+                .concat(),
+        };
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
+        let made = admin.create_topics([&topic], &options.operation_timeout(Some(TIMEOUT)));
+        let runtime = tokio::runtime::Builder::new_current_thread().build().during(&making)?;
+        match runtime.block_on(made).during(&making)?.pop() {
+            None | Some(Ok(_) | Err((_, Code::TopicAlreadyExists))) => {}
+            Some(Err((_, code))) => return Err(self.explain("make", code)),
+        }
+
+        // Brokers take a moment to learn of it.
+        let deadline = Instant::now() + TIMEOUT;
+        loop {
+            match self.attach() {
+                Ok(false) | Err(Error::Interrupted(_)) if Instant::now() < deadline => {}
+                Ok(false) => return Err("the brokers do not list it").during(&making),
+                attached => return attached.map(drop),
+            }
+            std::thread::sleep(STEP);
+        }
+    }
+
+    fn explain(&self, verb: &str, code: Code) -> Error {
+        let failure = format!("cannot {verb} the topic {}: {code}", self.topic);
+        match code {
+            // The other brokers may still be starting.
+            Code::InvalidReplicationFactor => Error::Interrupted(format!(
+                "{failure}; start more brokers, or lower kafka.replication"
+            )),
+            Code::TopicAuthorizationFailed
+            | Code::ClusterAuthorizationFailed
+            | Code::PolicyViolation
+            | Code::InvalidConfig
+            | Code::InvalidTopic => {
+                Error::Fatal(format!("{failure}; allow it, or make it by hand"))
+            }
+            _ => Error::Interrupted(failure),
+        }
+    }
+
+    fn poll(&mut self, wait: Duration) -> Result<Option<Bytes>> {
+        let (offset, record) = match self.reader().poll(wait) {
+            Some(Ok(record)) => {
+                (record.offset(), Bytes::copy_from_slice(record.payload().unwrap_or_default()))
+            }
+            Some(Err(KafkaError::MessageConsumption(
+                code @ (Code::AutoOffsetReset
+                | Code::UnknownTopicOrPartition
+                | Code::UnknownPartition),
+            ))) => return Err(self.explain("follow", code)),
+            // The client has logged any other error, and tries again by itself.
+            Some(Err(_)) | None => return Ok(None),
+        };
+        self.next = Some(offset + 1);
+        Ok(Some(record))
+    }
+
+    /// Transaction markers take offsets but are never delivered, so the client may be further on.
+    fn has_passed(&self, end: i64) -> Result<bool> {
+        let positions = self.reader().position().during(&self.topic)?;
+        let passed = |offset| matches!(offset, Offset::Offset(offset) if offset >= end);
+        Ok(positions.elements().iter().any(|partition| passed(partition.offset())))
+    }
+}
+
+impl Board for Topic {
+    fn append(&mut self, record: &[u8]) -> Result<()> {
+        if !self.attach()? {
+            self.make()?;
+        }
+        let writing = format!("writing to {}", self.topic);
+        let rules = [("acks", "all"), ("linger.ms", "0"), ("message.timeout.ms", "10000")];
+        let writer = match self.writer.take() {
+            Some(writer) => writer,
+            None => self.cluster.client(&[], &rules, Reports(LOG.clone()))?,
+        };
+        let writer = self.writer.insert(writer);
+        let (sender, report) = crossbeam_channel::bounded(1);
+        let sending = BaseRecord::<(), _, _>::with_opaque_to(&self.topic, Box::new(sender));
+        writer.send(sending.partition(0).payload(record)).map_err(|(it, _)| it).during(&writing)?;
+        report.recv_timeout(2 * TIMEOUT).during(&writing)?.during(&writing)
+    }
+
+    fn catch_up(&mut self, each: &mut dyn FnMut(Bytes)) -> Result<()> {
+        if !self.attach()? {
+            return Ok(());
+        }
+        let (_, end) = self.bounds()?;
+        let mut moved_at = Instant::now();
+        while self.next < Some(end) {
+            match self.poll(STEP)? {
+                Some(record) => {
+                    each(record);
+                    moved_at = Instant::now();
+                }
+                None if self.has_passed(end)? => break,
+                None if moved_at.elapsed() < TIMEOUT => {}
+                None => return Err("no broker answers").during(format!("reading {}", self.topic)),
+            }
+        }
+        Ok(())
+    }
+
+    fn next(&mut self, wait: Duration) -> Result<Option<Bytes>> {
+        if self.attach()? {
+            return self.poll(wait);
+        }
+        std::thread::sleep(wait);
+        Ok(None)
+    }
+}
+
+impl Drop for Topic {
+    fn drop(&mut self) {
+        client::close((self.writer.take(), self.reader.take()));
+    }
+}
+
+struct Reports(Log);
+
+impl ClientContext for Reports {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
+        self.0.log(level, facility, line);
+    }
+
+    fn stats_raw(&self, _: &[u8]) {}
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.0.error(error, reason);
+    }
+}
+
+impl ProducerContext for Reports {
+    type DeliveryOpaque = Box<Sender<KafkaResult<()>>>;
+
+    fn delivery(&self, result: &DeliveryResult, waiting: Self::DeliveryOpaque) {
+        // The writer may have given up.
+        waiting.send(result.as_ref().map(drop).map_err(|(error, _)| error.clone())).ok();
+    }
+}
