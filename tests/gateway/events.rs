@@ -82,7 +82,7 @@ fn a_follower_sees_new_events_and_no_old_ones(engine: Engine) {
         acme.expect_nothing_more();
         follower.stdout().contains(r#""kind":"ended""#).then_some(())
     });
-    follower.end_with(Signal::INT);
+    follower.end_with(Signal::TERM);
     assert!(!follower.stdout().contains(&old));
 }
 
