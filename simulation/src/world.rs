@@ -101,8 +101,7 @@ impl World {
             self.scene.now += leap;
             leap *= 4;
             self.run_until(Promise::NoStalls, "input was never read", |world| {
-                let next_step = world.cluster.next_step().map_or(Ms::MAX, |at| at.0);
-                world.cluster.is_caught_up() && next_step > world.scene.clock().wall.0
+                world.cluster.is_caught_up()
             })?;
             if has_mail(self) {
                 let Self { hosts, cluster, scene, .. } = self;

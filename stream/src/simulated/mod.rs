@@ -191,9 +191,11 @@ impl Cluster {
         place.is_some_and(|place| self.nodes[node].workers.contains_key(&place))
     }
 
-    /// Whether all input is committed.
+    /// Whether all input is committed, and no commit is under way.
     pub fn is_caught_up(&self) -> bool {
-        self.log.partitions.iter().all(|it| it.entries[it.position..].iter().all(|e| e.is_note))
+        let mut unread = self.log.partitions.iter().flat_map(|it| &it.entries[it.position..]);
+        let mut workers = self.nodes.iter().flat_map(|node| node.workers.values());
+        unread.all(|entry| entry.is_note) && !workers.any(Worker::is_committing)
     }
 
     /// The topic and table of each committed row.

@@ -54,6 +54,10 @@ impl Worker {
         self.generation == partition.generation
     }
 
+    pub fn is_committing(&self) -> bool {
+        !matches!(self.phase, Phase::Working)
+    }
+
     /// Runs the stage on its notes, on up to `batch` entries, and on its timers.
     fn run(&mut self, partition: &Partition, batch: usize, now: Timestamp) -> Result<()> {
         let Self { task, output, .. } = self;
@@ -90,7 +94,7 @@ impl Cluster {
     pub(super) fn hand(&mut self, node: usize, place: Place, note: Bytes) {
         let worker = self.nodes[node].workers.get_mut(&place).expect("the task is open");
         worker.notes.push(note);
-        if matches!(worker.phase, Phase::Working) {
+        if !worker.is_committing() {
             self.schedule(self.now, Step::Work { node, place });
         }
     }
@@ -99,8 +103,8 @@ impl Cluster {
     pub(super) fn work(&mut self, node: usize, place: Place) {
         let it = &mut self.nodes[node];
         let Some(worker) = it.workers.get(&place) else { return self.open(node, place) };
-        let needs_log = !matches!(worker.phase, Phase::Working);
-        if it.is_frozen || self.now < worker.busy_until || needs_log && it.is_cut_off {
+        let is_stuck = worker.is_committing() && it.is_cut_off;
+        if it.is_frozen || self.now < worker.busy_until || is_stuck {
             return;
         }
         let mut worker = it.workers.remove(&place).expect("just found");
