@@ -1,5 +1,7 @@
 //! What goes wrong, how it comes right again, and how many repeats each fault excuses.
 
+use std::ops::Range;
+
 use catalogue::Catalogue;
 use fastrand::Rng;
 use proto::topics::OUTBOUND;
@@ -11,6 +13,10 @@ use crate::world::World;
 
 /// How long a link that wakes from a freeze may take to close its connections.
 const THAW_MS: Ms = 1500 + CLOSE_TIMEOUT_MS;
+/// Within a link's tenure, about its end, past the session, and past an outbox's wait for a taker.
+const OUTAGES_MS: [Range<Ms>; 4] = [50..1500, 5000..9500, 9000..11_000, 12_000..16_000];
+/// Outlasts every wait for parts, receipts and repeats that is not set in hours.
+const LONG_OUTAGE_MS: Ms = 300_000;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -71,8 +77,7 @@ impl World {
             return;
         }
         trace!(scene, "FAULT {fault:?}");
-        // Within the tenure of a link, about its end, or beyond the session.
-        let outage = [50..1500, 5000..9500, 9000..12_000][scene.rng.usize(..3)].clone();
+        let outage = scene.rng.choice(OUTAGES_MS).expect("there are some");
         let outage = scene.rng.u64(outage);
         match fault {
             Fault::Stop(node) => hosts[node].close(true, cluster, scene),
@@ -100,7 +105,9 @@ impl World {
             Fault::Crash(node) => {
                 self.excuse_loss_of(node);
                 self.hosts[node].crash(&mut self.cluster, &mut self.scene);
-                self.after(outage, Fault::Start(node));
+                // With no node left running, a long wait takes few steps.
+                let is_long = self.hosts.len() == 1 && self.scene.rng.bool();
+                self.after(if is_long { LONG_OUTAGE_MS } else { outage }, Fault::Start(node));
             }
             Fault::Interrupt(node) => {
                 self.excuse_loss_of(node);

@@ -69,7 +69,7 @@ impl Plan {
         };
         let engine = Settings {
             slow_trips: sometimes(0.03),
-            lost_notes: sometimes(0.02 * rough),
+            lost_notes: sometimes(0.08 * rough),
             refused_stores: sometimes(0.15 * rough),
             latency_ms: [3, 20, 60][rng.usize(..3)],
             partitions: rng.u32(1..=2),

@@ -129,10 +129,11 @@ impl World {
         otherwise: &str,
         is_done: impl Fn(&Self) -> bool,
     ) -> Result<(), Breach> {
-        let deadline = self.scene.now + PATIENCE_MS;
+        let mut deadline = self.scene.now + PATIENCE_MS;
         while self.scene.now < deadline {
             self.connect_customers();
             self.run_to(self.scene.now + LOOK_MS);
+            deadline = self.faults.back().map_or(deadline, |(at, _)| at + PATIENCE_MS);
             if is_done(self) {
                 return Ok(());
             }
