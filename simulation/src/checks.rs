@@ -6,7 +6,7 @@ use proto::events::{Cause, Event, Kind, State};
 use smpp::receipt;
 
 use crate::ledger::{Journey, Ledger, Usage, is_success};
-use crate::plan::{OPTIONAL, Plan};
+use crate::plan::{Change, OPTIONAL, Plan};
 use crate::scene::Account;
 use crate::text::{Fate, Text};
 
@@ -124,7 +124,7 @@ fn history(plan: &Plan, text: &Text, journey: &Journey, events: &[Event]) -> Che
 
     let Some(ending) = ending(events) else { return Ok(()) };
     let was_taken = journey.taken.iter().all(|takers| !takers.is_empty());
-    let is_moved = text.to == OPTIONAL && plan.reconfiguration().is_some();
+    let is_moved = text.to == OPTIONAL && matches!(plan.change, Some(Change::Add | Change::Remove));
     let is_partial = text.is_broken() || (events[0].parts as usize) < text.pdus.len();
     let was_repeated = journey.sent.iter().any(|sent| *sent > 1);
     let is_true = match (ending.state(), ending.cause()) {

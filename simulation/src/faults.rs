@@ -24,9 +24,7 @@ pub enum Fault {
     /// Stops this node, and each later one once the last is back.
     RollingRestart(usize),
     Unbind(Account),
-    Reconfigure {
-        is_added: bool,
-    },
+    Reconfigure,
     Crash(usize),
     /// A commit is in doubt, so the node's stages start again.
     Interrupt(usize),
@@ -37,10 +35,7 @@ pub enum Fault {
     Start(usize),
     Thaw(usize),
     Reconnect(usize),
-    Reload {
-        node: usize,
-        has_optional: bool,
-    },
+    Reload(usize),
 }
 
 impl Fault {
@@ -92,11 +87,9 @@ impl World {
                 }
             }
             Fault::Unbind(account) => self.unbind(account),
-            Fault::Reconfigure { is_added: has_optional } => {
-                (0..hosts.len()).for_each(|node| self.soon(Fault::Reload { node, has_optional }));
-            }
-            Fault::Reload { node, has_optional } => {
-                let catalogue = Catalogue::parse(&scene.plan.configuration(has_optional));
+            Fault::Reconfigure => (0..hosts.len()).for_each(|node| self.soon(Fault::Reload(node))),
+            Fault::Reload(node) => {
+                let catalogue = Catalogue::parse(&scene.plan.configuration(true));
                 hosts[node].catalogue.replace(catalogue.expect("a plan's configuration loads"));
                 if hosts[node].phase == Phase::Serving {
                     hosts[node].serve(cluster, scene);

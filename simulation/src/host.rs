@@ -81,7 +81,7 @@ impl Host {
         self.serve(cluster, scene);
     }
 
-    /// Gives each supplier in the catalogue a link.
+    /// Gives each supplier in the catalogue a link, once its last one has ended.
     pub fn serve(&mut self, cluster: &mut Cluster, scene: &mut Scene) {
         self.phase = Phase::Serving;
         for supplier in (0..SUPPLIERS).map(Account::Supplier) {
@@ -163,7 +163,10 @@ impl Host {
                 (bind.session.is_over(), bind.wake_at())
             }
             Socket::Link { link, supplier, wires } => {
-                if is_stopping || self.catalogue.load().supplier(&link.supplier.name).is_none() {
+                let settings = self.catalogue.load().supplier(&link.supplier.name).cloned();
+                let fits = settings
+                    .is_some_and(|new| Arc::ptr_eq(&new, &link.supplier) || link.update(&new, now));
+                if is_stopping || !fits {
                     link.stop();
                 }
                 for (wire, bind) in wires.iter_mut().zip(&mut link.binds) {
@@ -192,7 +195,10 @@ impl Host {
         };
         if is_over {
             self.sockets.remove(&at);
-            self.finish_closing(cluster);
+            match is_stopping {
+                true => self.finish_closing(cluster),
+                false => self.serve(cluster, scene),
+            }
         } else if let Some(wake_at) = wake_at {
             scene.wake(Actor::Socket(at), scene.ms(wake_at));
         }

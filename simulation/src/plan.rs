@@ -33,6 +33,15 @@ pub struct Manners {
     pub lost: f64,
 }
 
+/// To the catalogue, on the way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Add,
+    Remove,
+    /// Every supplier gets a setting that needs new binds.
+    Rebind,
+}
+
 pub struct Plan {
     pub seed: u64,
     /// Nothing happens but what must repeat nothing: clean stops, reloads and polite peers.
@@ -50,6 +59,7 @@ pub struct Plan {
     pub manners: Manners,
     /// Away until everybody else's traffic is done.
     pub absent: Option<Account>,
+    pub change: Option<Change>,
     pub texts: Vec<Text>,
     pub faults: Vec<(Ms, Fault)>,
 }
@@ -96,6 +106,7 @@ impl Plan {
             is_impatient: rng.u8(..6) == 0,
             manners,
             absent: [Account::Customer(0), Account::Supplier(0)].get(rng.usize(..10)).copied(),
+            change: None,
             texts: Vec::new(),
             faults: Vec::new(),
         };
@@ -104,8 +115,9 @@ impl Plan {
             plan.add_burst(at, rng);
             at += if rng.u8(..4) == 0 { rng.u64(..12_000) } else { rng.u64(..1500) };
         }
-        if plan.absent.is_none() && rng.u8(..6) == 0 {
-            plan.faults.push((rng.u64(..=at), Fault::Reconfigure { is_added: rng.bool() }));
+        if plan.absent.is_none() && rng.u8(..4) == 0 {
+            plan.change = rng.choice([Change::Add, Change::Remove, Change::Rebind]);
+            plan.faults.push((plan.texts[rng.usize(..plan.texts.len())].at, Fault::Reconfigure));
         }
         plan
     }
@@ -142,25 +154,21 @@ impl Plan {
         }
     }
 
-    /// Whether the optional supplier is added, or removed, on the way.
-    pub fn reconfiguration(&self) -> Option<bool> {
-        self.faults.iter().find_map(|(_, fault)| match fault {
-            Fault::Reconfigure { is_added } => Some(*is_added),
-            _ => None,
-        })
-    }
-
     pub fn limits(&self, account: Account) -> Limits {
         if matches!(account, Account::Customer(_)) { self.customer } else { self.supplier }
     }
 
-    pub fn configuration(&self, has_optional: bool) -> String {
+    pub fn configuration(&self, is_changed: bool) -> String {
         let mut toml = String::new();
-        self.write_configuration(has_optional, &mut toml).expect("a string takes anything");
+        self.write_configuration(is_changed, &mut toml).expect("a string takes anything");
         toml
     }
 
-    fn write_configuration(&self, has_optional: bool, toml: &mut String) -> fmt::Result {
+    fn write_configuration(&self, is_changed: bool, toml: &mut String) -> fmt::Result {
+        let has_optional =
+            self.change != Some(if is_changed { Change::Remove } else { Change::Add });
+        let is_renamed = is_changed && self.change == Some(Change::Rebind);
+        let system_id = if is_renamed { "new" } else { "old" };
         let patience = if self.is_impatient { "8s" } else { "1h" };
         writeln!(toml, "assembly.timeout = '{patience}'")?;
         for number in 0..CUSTOMERS {
@@ -177,7 +185,8 @@ impl Plan {
             let Limits { binds, window, max_unconfirmed } = self.supplier;
             writeln!(
                 toml,
-                "suppliers.supplier{number} = {{ address = 'smsc:2775', system_id = 'us', \
+                "suppliers.supplier{number} = {{ address = 'smsc:2775', \
+                 system_id = '{system_id}', \
                  password = 'pw', binds = {binds}, receiver_binds = {}, window = {window}, \
                  max_unconfirmed = {max_unconfirmed}, receipts = {}, on_unanswered = '{}', \
                  receipt_timeout = '{patience}', response_timeout = '{}s'{} }}",
@@ -200,9 +209,9 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { seed, is_calm, nodes, engine, manners, absent, .. } = self;
-        writeln!(f, "seed {seed}: {nodes} nodes, calm: {is_calm}, absent: {absent:?}")?;
-        writeln!(f, "{engine:?}\n{manners:?}\n{}", self.configuration(true))?;
+        let Self { seed, is_calm, nodes, engine, manners, absent, change, .. } = self;
+        writeln!(f, "seed {seed}: {nodes} nodes, calm: {is_calm}, absent: {absent:?}, {change:?}")?;
+        writeln!(f, "{engine:?}\n{manners:?}\n{}", self.configuration(false))?;
         for (number, Text { from, to, at, fate, pdus, parts }) in self.texts.iter().enumerate() {
             let (asks, pdus, parts) = (pdus[0].registered_delivery, pdus.len(), parts.len());
             write!(

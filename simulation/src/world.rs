@@ -13,7 +13,7 @@ use crate::checks::{self, Breach, Promise};
 use crate::faults::Fault;
 use crate::host::{Host, Phase};
 use crate::peer::Peer;
-use crate::plan::{CUSTOMERS, Manners, OPTIONAL, Plan, SUPPLIERS};
+use crate::plan::{CUSTOMERS, Change, Manners, OPTIONAL, Plan, SUPPLIERS};
 use crate::scene::{Account, Actor, Ms, Scene};
 
 /// Once faults have ended, this outlasts a customer's response timeout and the retries after it.
@@ -39,7 +39,7 @@ impl World {
         // Ids and reconnection delays come from the thread's own generator.
         fastrand::seed(rng.u64(..));
         let cluster = Cluster::new(plan.engine, plan.nodes, rng.u64(..), Driver::START);
-        let catalogue = Catalogue::parse(&plan.configuration(plan.reconfiguration() != Some(true)));
+        let catalogue = Catalogue::parse(&plan.configuration(false));
         let catalogue = catalogue.expect("a plan's configuration loads");
         let hosts = (0..plan.nodes).map(|node| Host::new(node, catalogue.clone())).collect();
         let mut faults: Vec<_> = (0..plan.nodes).map(|node| (0, Fault::Start(node))).collect();
@@ -85,7 +85,8 @@ impl World {
         let has_mail = |world: &Self| {
             world.cluster.rows().any(|(topic, _)| matches!(topic, "outbound" | "deliveries"))
         };
-        let mut leap = 60_000;
+        // Short at first, or one stage would sleep through the time in which another expects it.
+        let mut leap = 20_000;
         while self.cluster.rows().next().is_some() || !self.cluster.is_caught_up() {
             if leap > LONGEST_LEAP_MS {
                 let detail = format!("rows are left: {:?}", Vec::from_iter(self.cluster.rows()));
@@ -115,7 +116,7 @@ impl World {
     /// Whether all is done that needs neither the absent account nor a timer of hours.
     fn is_quiet(&self) -> bool {
         let Scene { plan, ledger, absent, .. } = &self.scene;
-        let is_removed = |account| account == OPTIONAL && plan.reconfiguration() == Some(false);
+        let is_removed = |account| account == OPTIONAL && plan.change == Some(Change::Remove);
         let is_away = |account| Some(account) == *absent || is_removed(account);
         self.peers.iter().all(|peer| peer.is_done() || is_away(peer.account))
             && plan.texts.iter().zip(&ledger.journeys).all(|(text, journey)| {
