@@ -1,28 +1,23 @@
 //! Killing and stopping a node under load.
 
+use std::collections::BTreeSet;
 use std::thread::sleep;
 use std::time::Duration;
 
 use fastrand::Rng;
 use smpp::BindKind;
+use smpp::receipt::State;
 
 use crate::harness::wire::{self, Wire};
-use crate::harness::{Engine, Load, MAX_UNCONFIRMED, capped, start};
+use crate::harness::{Engine, Load, MAX_UNCONFIRMED, capped, seeded, start};
 
 on_both_engines!(
     twenty_kills_under_load_lose_nothing_and_repeat_within_the_bound,
     clean_stops_under_load_repeat_nothing,
     a_kill_repeats_at_most_max_unconfirmed_parts,
     a_kill_repeats_at_most_max_unconfirmed_receipts,
+    with_never_repeat_a_kill_ends_what_was_in_flight_as_unknown,
 );
-
-/// Set SMSLUICE_TEST_SEED to wait the same times again.
-fn seeded() -> Rng {
-    let given = std::env::var("SMSLUICE_TEST_SEED").map(|seed| seed.parse().unwrap());
-    let seed = given.unwrap_or_else(|_| fastrand::u64(..));
-    println!("SMSLUICE_TEST_SEED={seed}");
-    Rng::with_seed(seed)
-}
 
 /// Returns at a random moment at which acknowledged parts are still on their way.
 #[track_caller]
@@ -107,5 +102,34 @@ fn a_kill_repeats_at_most_max_unconfirmed_receipts(engine: Engine) {
 
     let acme = gateway.transceiver();
     acme.expect_delivered(&ids);
+    acme.expect_nothing_more();
+}
+
+fn with_never_repeat_a_kill_ends_what_was_in_flight_as_unknown(engine: Engine) {
+    let never_repeat = format!("{}\nsuppliers.carrier.on_unanswered = 'never_repeat'", capped());
+    let (carrier, mut gateway) = start(engine, &never_repeat);
+    carrier.hold_responses();
+    let ids = gateway.bind(BindKind::Transmitter).send_many(200);
+    gateway.await_events(200, "accepted");
+    carrier.until("the cap to be reached", |totals| totals.accepted >= MAX_UNCONFIRMED);
+    gateway.kill();
+    let in_flight = carrier.texts();
+    carrier.release();
+    gateway.run();
+
+    let acme = gateway.transceiver();
+    let mut awaited = BTreeSet::from_iter(&ids);
+    while !awaited.is_empty() {
+        let receipt = acme.receipt();
+        assert!(awaited.remove(&receipt.id), "{receipt:?} came twice");
+        let number = ids.iter().position(|id| *id == receipt.id).unwrap();
+        let (state, error) = match in_flight.contains(&format!("message {number}")) {
+            true => (State::Unknown, "008"),
+            false => (State::Delivered, "000"),
+        };
+        assert!(receipt.state == state && receipt.error == error, "{number}: {receipt:?}");
+    }
+    let texts = carrier.texts();
+    assert_eq!((texts.len(), BTreeSet::from_iter(&texts).len()), (200, 200));
     acme.expect_nothing_more();
 }

@@ -33,8 +33,12 @@ macro_rules! on_both_engines {
 mod assembly;
 mod binds;
 mod catalogue;
+#[cfg(target_os = "linux")]
+mod cluster;
 mod commands;
 mod crashes;
+#[cfg(target_os = "linux")]
+mod deployment;
 mod events;
 mod harness;
 mod interop;

@@ -84,8 +84,9 @@ impl Ledger {
     }
 
     pub fn progress(&self) -> Progress {
-        let Report { submitted, acknowledged, at_supplier, receipts, try_later, .. } = self.report;
-        Progress { submitted, acknowledged, at_supplier, receipts, try_later }
+        let Report { submitted, acknowledged, at_supplier, receipts, try_later, repeated, .. } =
+            self.report;
+        Progress { submitted, acknowledged, at_supplier, receipts, try_later, repeated }
     }
 
     pub fn pending(&self) -> u64 {

@@ -15,6 +15,8 @@ pub struct Progress {
     pub receipts: u64,
     /// Answers that said "try later".
     pub try_later: u64,
+    /// Extra copies at the supplier that the gateway caused.
+    pub repeated: u64,
 }
 
 /// Every count is of parts unless it says otherwise.

@@ -67,6 +67,11 @@ impl Config {
         merge(&mut self.0, extra.parse().unwrap());
         self
     }
+
+    pub fn without(mut self, table: &str) -> Self {
+        self.0.remove(table);
+        self
+    }
 }
 
 fn merge(base: &mut Table, extra: Table) {

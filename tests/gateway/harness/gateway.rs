@@ -102,13 +102,7 @@ impl Gateway {
         let line = self.process().line_with("SMSluice is running");
         let before = format!("SMSluice is running: SMPP on {}, admin on ", self.address());
         let admin = line.strip_prefix(&before).expect("the line names both addresses");
-        let mut stream = TcpStream::connect(admin).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let request = format!("GET {path} HTTP/1.1\r\nHost: {admin}\r\nConnection: close\r\n\r\n");
-        stream.write_all(request.as_bytes()).unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        response.split(' ').nth(1).unwrap().parse().unwrap()
+        http_status(admin.parse().unwrap(), path)
     }
 
     #[track_caller]
@@ -138,6 +132,17 @@ impl Gateway {
     pub fn event(&self, kind: &str) -> Value {
         self.await_events(1, kind).into_iter().find(|event| event["kind"] == kind).unwrap()
     }
+}
+
+#[track_caller]
+pub fn http_status(admin: SocketAddr, path: &str) -> u16 {
+    let mut stream = TcpStream::connect(admin).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let request = format!("GET {path} HTTP/1.1\r\nHost: {admin}\r\nConnection: close\r\n\r\n");
+    stream.write_all(request.as_bytes()).unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    response.split(' ').nth(1).unwrap().parse().unwrap()
 }
 
 pub fn kinds(events: &[Value]) -> Vec<&str> {

@@ -62,16 +62,21 @@ impl Load {
         println!("{report}");
         let rest = Report { receipts_unknown: 0, repeated_with_new_reference: 0, ..report.clone() };
         assert!(rest.is_clean_but_for_repeats(), "{report:#?}");
-
-        let lives = until("every accepted message to end", || {
-            let lives = lives(gateway.events());
-            let ended = |life: &Vec<Value>| life.iter().any(|event| event["kind"] == "ended");
-            lives.values().all(ended).then_some(lives)
-        });
-        assert!(lives.len() as u64 >= report.messages, "only {} have events", lives.len());
-        lives.values().for_each(|life| assert_whole_life(life));
+        assert_every_message_ended_once(gateway, report.messages);
         report
     }
+}
+
+/// Checks that the events tell the whole life of at least this many messages.
+#[track_caller]
+pub fn assert_every_message_ended_once(gateway: &Gateway, messages: u64) {
+    let lives = until("every accepted message to end", || {
+        let lives = lives(gateway.events());
+        let ended = |life: &Vec<Value>| life.iter().any(|event| event["kind"] == "ended");
+        lives.values().all(ended).then_some(lives)
+    });
+    assert!(lives.len() as u64 >= messages, "only {} have events", lives.len());
+    lives.values().for_each(|life| assert_whole_life(life));
 }
 
 /// The numbered events, by message.

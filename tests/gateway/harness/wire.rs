@@ -8,6 +8,7 @@ use smpp::Status;
 use super::{PASSWORD, PATIENCE};
 
 pub const BIND_RECEIVER: u32 = 0x01;
+pub const BIND_TRANSMITTER: u32 = 0x02;
 pub const SUBMIT_SM: u32 = 0x04;
 pub const UNBIND: u32 = 0x06;
 pub const BIND_TRANSCEIVER: u32 = 0x09;
@@ -35,8 +36,7 @@ impl Wire {
     }
 
     pub fn write(&mut self, command: u32, sequence: u32, body: &[u8]) {
-        let header = [16 + body.len() as u32, command, 0, sequence].map(u32::to_be_bytes);
-        self.0.write_all(&[header.as_flattened(), body].concat()).unwrap();
+        self.0.write_all(&pdu(command, sequence, body)).unwrap();
     }
 
     #[track_caller]
@@ -60,7 +60,7 @@ impl Wire {
 
     #[track_caller]
     pub fn bind(&mut self, command: u32) -> Status {
-        self.ask(command, format!("acme\0{PASSWORD}\0\0\x34\0\0\0").as_bytes())
+        self.ask(command, &bind_body())
     }
 
     /// Reads whatever is left until the other side closes.
@@ -70,4 +70,17 @@ impl Wire {
             assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset);
         }
     }
+}
+
+pub fn bind_pdu(command: u32) -> Vec<u8> {
+    pdu(command, 1, &bind_body())
+}
+
+fn bind_body() -> Vec<u8> {
+    format!("acme\0{PASSWORD}\0\0\x34\0\0\0").into()
+}
+
+fn pdu(command: u32, sequence: u32, body: &[u8]) -> Vec<u8> {
+    let header = [16 + body.len() as u32, command, 0, sequence].map(u32::to_be_bytes);
+    [header.as_flattened(), body].concat()
 }
