@@ -69,7 +69,8 @@ impl Link {
             phase: Phase::Waiting,
             is_stopping: false,
             drain_timeout,
-            taker: Taker::new(&OUTBOUND, &supplier.name, address, Reach::ThisNode, now.instant),
+            taker: Taker::new(&OUTBOUND, &supplier.name, address, Reach::ThisNode, now.instant)
+                .in_step(now.wall),
             pacer: Pacer::new(supplier.rate, now.instant),
             last_used: 0,
             ids: Ids::default(),

@@ -38,23 +38,31 @@ impl Engine {
         mut run: impl FnMut(&mut Inbox) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let ended = OnDrop(self.ended.0.clone());
-        let mut inbox = Inbox { sender: sender.clone(), work, stopping: false };
+        let mut inbox =
+            Inbox { sender: sender.clone(), work, stopping: false, has_unrecorded: false };
         let supervise = move || {
             let _ended = ended;
             let mut complaint = String::new();
             loop {
                 match run(&mut inbox) {
                     Err(Error::Interrupted(why)) => {
-                        if why != complaint {
-                            tracing::warn!("{name}: {why}; starting again from the last commit");
-                            complaint = why;
+                        if !inbox.stopping {
+                            if why != complaint {
+                                tracing::warn!(
+                                    "{name}: {why}; starting again from the last commit"
+                                );
+                            }
+                            inbox.turn_away(RESTART_PAUSE);
                         }
-                        inbox.turn_away(RESTART_PAUSE);
-                        if inbox.stopping {
-                            return Ok(());
-                        }
+                        complaint = why;
                     }
-                    ended => return ended,
+                    Ok(()) => {}
+                    failed => return failed,
+                }
+                match (inbox.stopping, inbox.has_unrecorded) {
+                    (false, _) => {}
+                    (true, false) => return Ok(()),
+                    (true, true) => return Err(unrecorded(name, &complaint)),
                 }
             }
         };
@@ -75,6 +83,13 @@ impl Engine {
         let others = stop_all(std::mem::take(&mut self.threads));
         stop_all(first).and(others)
     }
+}
+
+fn unrecorded(name: &str, why: &str) -> Error {
+    Error::Fatal(format!(
+        "{name}: {why}; the last work was not recorded, so up to max_unconfirmed parts may repeat \
+         to each supplier and customer"
+    ))
 }
 
 fn stop_all(threads: Vec<(WorkSender, JoinHandle<Result<()>>)>) -> Result<()> {
@@ -105,6 +120,8 @@ pub(crate) struct Inbox {
     pub sender: WorkSender,
     work: Receiver<Work>,
     pub stopping: bool,
+    /// Work has been done since the last commit, which an interruption would lose.
+    pub has_unrecorded: bool,
 }
 
 impl Inbox {

@@ -169,6 +169,11 @@ pub(crate) trait Edge: Send + Sync {
     fn tell(&self, target: &Target, reach: Reach, note: Bytes);
     fn is_ready(&self) -> bool;
     fn tasks(&self) -> Vec<TaskStatus>;
+
+    /// For an engine that stores records before its tasks are open.
+    fn is_restored(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -199,6 +204,11 @@ impl Node {
     /// Whether new records are being stored.
     pub fn is_ready(&self) -> bool {
         self.edge.is_ready()
+    }
+
+    /// Whether the tasks that this node was first given are open. Later moves do not change it.
+    pub fn is_restored(&self) -> bool {
+        self.edge.is_restored()
     }
 
     /// The tasks that belong to this node, as of about a second ago.

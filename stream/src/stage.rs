@@ -113,7 +113,7 @@ pub struct Topology {
 #[derive(Clone)]
 pub(crate) struct StageSpec {
     pub topic: TopicSpec,
-    /// Keys of a per-key topic that get a task from the start. Others get one when first used.
+    /// Keys of a per-key topic that are known to be in use at the start. Others may follow.
     pub keys: Vec<String>,
     pub build: Arc<dyn Fn() -> Box<dyn AnyStage> + Send + Sync>,
 }

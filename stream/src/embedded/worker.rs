@@ -124,6 +124,7 @@ impl Worker<'_> {
             Work::Store(stores, reply) => return self.accept(stores, reply, now),
             Work::Tell(id, note) => (Some(self.task(id, now)?), note),
             Work::Post(to, note) => {
+                self.inbox.has_unrecorded = true;
                 (self.tasks.iter().position(|open| open.task.address == to), note)
             }
             Work::Wake | Work::Stop => return Ok(0),
@@ -194,10 +195,12 @@ impl Worker<'_> {
         }
         self.output.published.clear();
 
+        self.inbox.has_unrecorded |= !self.builder.is_empty();
         let number = match self.builder.is_empty() {
             true => None,
             false => Some(self.insist(|storage, frame| storage.append(frame))?),
         };
+        self.inbox.has_unrecorded = false;
         for (reply, tickets) in self.answers.drain(..) {
             reply.send(Signal::Stored(tickets));
         }
@@ -216,16 +219,22 @@ impl Worker<'_> {
         &mut self,
         mut write: impl FnMut(&mut Storage, &mut [u8]) -> io::Result<T>,
     ) -> Result<T> {
+        let (mut stopping_since, patience) = (None, self.shared.settings.drain_timeout);
         loop {
+            let can_wait = !self.inbox.stopping
+                || stopping_since.get_or_insert_with(Instant::now).elapsed() < patience;
             match write(&mut self.storage, &mut self.builder.frame) {
-                Err(error) if !self.inbox.stopping => {
+                Err(error) if can_wait => {
                     if self.shared.ready.swap(false, Ordering::Relaxed) || self.room != Room::Full {
                         tracing::warn!("cannot write a commit: {error}; retrying");
                         self.room = Room::Full;
                     }
                     self.held.extend(self.inbox.turn_away(RETRY_PAUSE));
                 }
-                written => return written.during("writing a commit"),
+                written => {
+                    self.inbox.has_unrecorded |= !self.held.is_empty();
+                    return written.during("writing a commit");
+                }
             }
         }
     }

@@ -1,52 +1,47 @@
-//! Makes topics, and deletes input that has been committed.
+//! Makes and checks topics, and deletes input that has been committed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
-use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::Shared;
-use super::client::{Log, Properties};
-use super::restore::TOMBSTONE_RETENTION;
-use super::topics::{self, DEAD_LETTERS};
+use super::client::Log;
+use super::layout::{self, Plan};
+use super::survey::{self, Survey};
+use super::topics::{self, INBOX, INBOX_PARTITIONS};
 use crate::engine::Inbox;
 use crate::error::During;
-use crate::port::Edge;
 use crate::{Error, Result};
 
-const SURVEY_TIMEOUT: Duration = Duration::from_secs(3);
 const CREATE_TIMEOUT: Duration = Duration::from_secs(20);
 /// Inputs that are asked for within this time are made together.
 const BATCH_TIME: Duration = Duration::from_millis(250);
-/// How often to look for keys that other nodes have made.
-const SURVEY_INTERVAL: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
 const TRIM_INTERVAL: Duration = Duration::from_secs(30);
-
-/// Kafka frees disk by whole segments, so these are smaller and younger than its default.
-const SEGMENTS: Properties = &[("segment.bytes", "134217728"), ("segment.ms", "600000")];
-const KEEP_ALL: Properties =
-    &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
-const KEEP_BRIEFLY: Properties = &[("cleanup.policy", "delete"), ("retention.ms", "600000")];
 
 pub(super) fn run(shared: &Shared, inbox: &mut Inbox) -> Result<()> {
     if !shared.topics.are_made() {
-        Admin::connect(shared)?.make_all()?;
+        // Only a node that has never got in takes a refusal for a mistake of its own.
+        let refusal = |error| shared.log.refusal().map_or(error, Error::Fatal);
+        Admin::connect(shared).map_err(refusal)?.make_all()?;
         shared.topics.set_made();
     }
-    let (mut trimmed_at, mut surveyed_at) = (Instant::now(), Instant::now());
-    let has_keys = shared.topology.stages.iter().any(|stage| stage.topic.per_key);
+    let (mut trimmed_at, mut pause) = (Instant::now(), BATCH_TIME);
     loop {
-        inbox.turn_away(BATCH_TIME);
+        inbox.turn_away(std::mem::replace(&mut pause, BATCH_TIME));
         if inbox.stopping {
             return Ok(());
         }
         let wanted = shared.topics.take_wanted();
-        let is_due = has_keys && shared.is_ready() && surveyed_at.elapsed() >= SURVEY_INTERVAL;
-        if !wanted.is_empty() || is_due {
-            make_inputs(shared, wanted)?;
-            surveyed_at = Instant::now();
+        if !wanted.is_empty()
+            && let Err(error) = make_inputs(shared, wanted)
+        {
+            // Whoever wants them asks again.
+            shared.log.complain(error);
+            pause = RETRY_PAUSE;
         }
         if trimmed_at.elapsed() >= TRIM_INTERVAL {
             trim(shared);
@@ -55,8 +50,12 @@ pub(super) fn run(shared: &Shared, inbox: &mut Inbox) -> Result<()> {
     }
 }
 
+/// For a node that is running, which waits for a mend rather than stop, since all nodes would.
 pub(super) fn make_inputs(shared: &Shared, inputs: BTreeSet<String>) -> Result<()> {
-    Admin::connect(shared)?.make_inputs(inputs)
+    let mut admin = Admin::connect(shared)?;
+    let made = admin.create(&admin.plan(&inputs));
+    admin.learn();
+    made.map_err(|error| Error::Interrupted(error.to_string()))
 }
 
 pub(super) fn trim(shared: &Shared) {
@@ -71,14 +70,19 @@ pub(super) fn trim(shared: &Shared) {
 
 fn delete_before(shared: &Shared, positions: &BTreeMap<(String, i32), i64>) -> Result<()> {
     const ACTIVITY: &str = "deleting committed input";
-    let mut list = TopicPartitionList::new();
-    for ((topic, partition), position) in positions {
-        let offset = Offset::Offset(*position);
-        list.add_partition(topic, *partition).set_offset(offset).during(ACTIVITY)?;
-    }
     // Without a survey first, the request can spend all of its time looking for leaders.
-    let Admin { client, .. } = Admin::connect(shared)?;
-    let deleted = wait(client.delete_records(&list, &within(SURVEY_TIMEOUT)))?.during(ACTIVITY)?;
+    let Admin { client, survey, .. } = Admin::connect(shared)?;
+    let (mut list, prefix) = (TopicPartitionList::new(), shared.cluster().name(""));
+    for ((topic, partition), position) in positions {
+        if topic.strip_prefix(&prefix).is_some_and(|input| survey.count(input) > 0) {
+            let offset = Offset::Offset(*position);
+            list.add_partition(topic, *partition).set_offset(offset).during(ACTIVITY)?;
+        }
+    }
+    if list.count() == 0 {
+        return Ok(());
+    }
+    let deleted = wait(client.delete_records(&list, &within(survey::TIMEOUT)))?.during(ACTIVITY)?;
     deleted.elements().iter().try_for_each(|partition| partition.error().during(ACTIVITY))
 }
 
@@ -91,69 +95,27 @@ fn wait<T>(answer: impl Future<Output = T>) -> Result<T> {
     Ok(runtime.during("waiting for Kafka")?.block_on(answer))
 }
 
-struct Plan<'a> {
-    /// Without the prefix.
-    name: String,
-    partitions: u32,
-    properties: Vec<(&'a str, &'a str)>,
-}
-
 /// It is made for each job, since nothing would read the errors that an idle client queues.
 struct Admin<'a> {
     shared: &'a Shared,
     client: AdminClient<Log>,
-    brokers: u32,
-    /// The partition count of each topic under the prefix.
-    existing: BTreeMap<String, u32>,
+    survey: Survey,
 }
 
 impl<'a> Admin<'a> {
     fn connect(shared: &'a Shared) -> Result<Self> {
-        let client = shared.cluster().client(&[], &[], shared.log.clone())?;
-        let mut admin = Self { shared, client, brokers: 0, existing: BTreeMap::new() };
-        admin.survey()?;
-        Ok(admin)
-    }
-
-    fn survey(&mut self) -> Result<()> {
-        let cluster = self.shared.cluster();
-        // The cause varies from try to try, and the edge's client logs it.
-        let metadata = self.client.inner().fetch_metadata(None, SURVEY_TIMEOUT).map_err(|_| {
-            Error::Interrupted(format!("no broker answers at {}", cluster.brokers.join(", ")))
-        })?;
-        self.brokers = metadata.brokers().len() as u32;
-        let prefix = cluster.name("");
-        let topics = metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
-        let ours = topics.filter_map(|topic| {
-            Some((topic.name().strip_prefix(&prefix)?.into(), topic.partitions().len() as u32))
-        });
-        self.existing = ours.collect();
-        Ok(())
+        let client: AdminClient<_> = shared.cluster().client(&[], &[], shared.log.clone())?;
+        Ok(Self { shared, survey: Survey::take(shared, client.inner())?, client })
     }
 
     fn partitions(&self) -> u32 {
-        self.shared.settings.partitions.unwrap_or((2 * self.brokers).max(4))
+        self.shared.settings.partitions.unwrap_or((2 * self.survey.brokers).max(4))
     }
 
     fn make_all(&mut self) -> Result<()> {
-        let Shared { settings, topology, switchboard, .. } = self.shared;
-        let retention = settings.public_retention.as_millis().min(i64::MAX as u128).to_string();
-        let mut plans = vec![
-            Plan { name: DEAD_LETTERS.into(), partitions: 1, properties: KEEP_ALL.into() },
-            Plan {
-                name: topics::inbox(switchboard.node),
-                partitions: 1,
-                properties: [KEEP_BRIEFLY, SEGMENTS].concat(),
-            },
-        ];
-        plans.extend(topology.public.iter().map(|name| Plan {
-            name: name.to_string(),
-            partitions: self.partitions(),
-            properties: vec![("cleanup.policy", "delete"), ("retention.ms", &retention)],
-        }));
-        self.create(&plans)?;
-
-        let mut inputs = BTreeSet::new();
+        let Shared { settings, topology, .. } = self.shared;
+        // Inputs of other nodes' stages, and of keys that are not listed, count too.
+        let mut inputs: BTreeSet<_> = self.survey.inputs().map(String::from).collect();
         for stage in &topology.stages {
             let name = stage.topic.name;
             if !stage.topic.per_key {
@@ -165,75 +127,120 @@ impl<'a> Admin<'a> {
                 })?);
             }
         }
-        self.make_inputs(inputs)
-    }
+        let mut plans = self.plan(&inputs);
+        plans.extend([Plan::dead_letters(), Plan::inbox()]);
+        let public = |name: &&str| Plan::public(name, self.partitions(), settings.public_retention);
+        plans.extend(topology.public.iter().map(public));
 
-    fn make_inputs(&mut self, mut inputs: BTreeSet<String>) -> Result<()> {
-        // Inputs of other nodes' stages, and of keys that are no longer listed, count too.
-        let logged = self.existing.keys().filter(|name| self.count(&topics::changelog(name)) > 0);
-        inputs.extend(logged.cloned());
-        let plans = inputs.iter().map(|input| Plan {
-            name: input.clone(),
-            partitions: if topics::split(input).1.is_some() { 1 } else { self.partitions() },
-            properties: [KEEP_ALL, SEGMENTS].concat(),
-        });
-        self.create(&plans.collect::<Vec<_>>())?;
-
-        let tombstones = TOMBSTONE_RETENTION.as_millis().to_string();
-        let compacted = [("cleanup.policy", "compact"), ("delete.retention.ms", &tombstones)];
-        let plans = inputs.iter().map(|input| Plan {
-            name: topics::changelog(input),
-            partitions: self.count(input),
-            properties: [&compacted, SEGMENTS].concat(),
-        });
-        self.create(&plans.collect::<Vec<_>>())?;
-
-        for input in &inputs {
-            let (found, logged) = (self.count(input), self.count(&topics::changelog(input)));
-            let needed = if topics::split(input).1.is_some() { 1 } else { logged };
-            if found != needed || found == 0 {
-                return Err(Error::Fatal(format!(
-                    "the topic {} has {found} partitions, but its state is laid out for {needed}; \
-                     the count cannot change, so move to a new kafka.topic_prefix",
-                    self.shared.cluster().name(input)
-                )));
-            }
-            self.shared.topics.learn(input, found);
-        }
+        self.check_settings(&plans)?;
+        self.create(&plans)?;
+        self.check_counts()?;
+        self.learn();
         Ok(())
     }
 
-    fn count(&self, name: &str) -> u32 {
-        self.existing.get(name).copied().unwrap_or(0)
+    fn plan(&self, inputs: &BTreeSet<String>) -> Vec<Plan> {
+        let pairs = inputs.iter().flat_map(|input| {
+            let counts = [self.survey.layout(input), self.survey.count(input)];
+            Plan::pair(input, counts.into_iter().find(|it| *it > 0).unwrap_or(self.partitions()))
+        });
+        pairs.collect()
+    }
+
+    fn learn(&self) {
+        for input in self.survey.inputs() {
+            self.shared.topics.learn(input, self.survey.layout(input));
+        }
+    }
+
+    fn check_counts(&self) -> Result<()> {
+        let cluster = self.shared.cluster();
+        for input in self.survey.inputs() {
+            let (found, needed) = (self.survey.count(input), self.survey.layout(input));
+            if found != needed {
+                return Err(topics::count_changed(&cluster.name(input), found, needed));
+            }
+        }
+        match self.survey.count(INBOX) {
+            INBOX_PARTITIONS.. => Ok(()),
+            _ => Err(Error::Fatal(format!(
+                "the inbox has too few partitions; run kafka-topics --alter --topic {} \
+                 --partitions {INBOX_PARTITIONS}",
+                cluster.name(INBOX)
+            ))),
+        }
+    }
+
+    /// Brokers answer with the values in force, so their own defaults are checked too.
+    fn check_settings(&self, plans: &[Plan]) -> Result<()> {
+        const ACTIVITY: &str = "reading the settings of topics";
+        let plans =
+            plans.iter().filter(|it| !it.rules.is_empty() && self.survey.count(&it.name) > 0);
+        let plans: BTreeMap<_, _> =
+            plans.map(|it| (self.shared.cluster().name(&it.name), it)).collect();
+        if plans.is_empty() {
+            return Ok(());
+        }
+        let topics: Vec<_> = plans.keys().map(|name| ResourceSpecifier::Topic(name)).collect();
+        let described = wait(self.client.describe_configs(&topics, &within(CREATE_TIMEOUT)))?;
+        let (mut mends, mut unchecked) = (Vec::new(), Vec::new());
+        // The answers come in the order asked.
+        for ((topic, plan), found) in plans.iter().zip(described.during(ACTIVITY)?) {
+            let found = found.during(ACTIVITY)?;
+            unchecked.extend(found.entries.is_empty().then_some(topic));
+            mends.extend(plan.mend_command(topic, |name| found.get(name)?.value.clone()));
+        }
+        if let Some(topic) = unchecked.first() {
+            tracing::warn!(
+                "Kafka withholds the settings of {} topics, such as {topic}, so their retention \
+                 is not checked; allow DescribeConfigs",
+                unchecked.len()
+            );
+        }
+        match mends.is_empty() {
+            true => Ok(()),
+            false => Err(Error::Fatal(format!(
+                "these topics are set up so that Kafka could drop messages; run\n{}",
+                mends.join("\n")
+            ))),
+        }
     }
 
     /// Makes the topics that are missing, and waits until a broker lists them.
     fn create(&mut self, plans: &[Plan]) -> Result<()> {
-        let missing: Vec<_> = plans.iter().filter(|plan| self.count(&plan.name) == 0).collect();
+        let missing = plans.iter().filter(|plan| self.survey.count(&plan.name) == 0);
+        let missing: BTreeMap<_, _> =
+            missing.map(|plan| (self.shared.cluster().name(&plan.name), plan)).collect();
         if missing.is_empty() {
             return Ok(());
         }
-        let replication = self.shared.settings.replication.unwrap_or(self.brokers.clamp(1, 3));
-        let majority = (replication / 2 + 1).to_string();
+        let replication =
+            self.shared.settings.replication.unwrap_or(self.survey.brokers.clamp(1, 3));
+        let majority = layout::majority(replication).to_string();
         let safety =
             [("min.insync.replicas", &*majority), ("unclean.leader.election.enable", "false")];
-        let names: Vec<_> = missing.iter().map(|p| self.shared.cluster().name(&p.name)).collect();
-        let new = missing.iter().zip(&names).map(|(plan, name)| NewTopic {
+        let new = missing.iter().map(|(name, plan)| NewTopic {
             name,
             num_partitions: plan.partitions as i32,
             replication: TopicReplication::Fixed(replication as i32),
-            config: [&plan.properties[..], &safety].concat(),
+            config: plan.config().chain(safety).collect(),
         });
         let new: Vec<_> = new.collect();
         let results = wait(self.client.create_topics(&new, &within(CREATE_TIMEOUT)))?;
-        for (name, code) in results.during("making topics")?.into_iter().filter_map(Result::err) {
-            explain(&name, code, replication)?;
+        let failures = results.during("making topics")?.into_iter().filter_map(Result::err);
+        // Another node may have been quicker.
+        let failures: BTreeMap<_, _> =
+            failures.filter(|it| it.1 != Code::TopicAlreadyExists).collect();
+        if let Some(code) = failures.values().next() {
+            let refused = missing.iter().filter(|(name, _)| failures.contains_key(*name));
+            let commands = refused.map(|(name, plan)| plan.create_command(name, replication));
+            return Err(explain(*code, replication, commands.collect()));
         }
 
         let deadline = Instant::now() + CREATE_TIMEOUT;
         while Instant::now() < deadline {
-            self.survey()?;
-            if missing.iter().all(|plan| self.count(&plan.name) > 0) {
+            self.survey = Survey::take(self.shared, self.client.inner())?;
+            if missing.values().all(|plan| self.survey.count(&plan.name) > 0) {
                 return Ok(());
             }
             std::thread::sleep(Duration::from_millis(20));
@@ -242,22 +249,20 @@ impl<'a> Admin<'a> {
     }
 }
 
-fn explain(topic: &str, code: RDKafkaErrorCode, replication: u32) -> Result<()> {
-    use RDKafkaErrorCode as Code;
+fn explain(code: Code, replication: u32, commands: Vec<String>) -> Error {
     match code {
-        // Another node was quicker.
-        Code::TopicAlreadyExists => Ok(()),
         // The other brokers may still be starting.
-        Code::InvalidReplicationFactor => Err(Error::Interrupted(format!(
+        Code::InvalidReplicationFactor => Error::Interrupted(format!(
             "fewer than {replication} brokers are up; start more, or lower kafka.replication"
-        ))),
+        )),
         Code::TopicAuthorizationFailed
         | Code::ClusterAuthorizationFailed
         | Code::PolicyViolation
         | Code::InvalidConfig
-        | Code::InvalidTopic => Err(Error::Fatal(format!(
-            "Kafka refuses to make the topic {topic}: {code}; allow it, or make it by hand"
-        ))),
-        code => Err(code).during("making topics"),
+        | Code::InvalidTopic => Error::Fatal(format!(
+            "Kafka refuses to make topics: {code}; allow it, or run\n{}",
+            commands.join("\n")
+        )),
+        code => Error::Interrupted(format!("making topics: {code}")),
     }
 }

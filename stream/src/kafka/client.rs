@@ -17,6 +17,8 @@ use crate::{Error, Result};
 
 /// The longest that a thread waits for a broker before it checks whether it should go on.
 pub(super) const SLICE: Duration = Duration::from_secs(1);
+/// By now a broker has aborted any transaction of ours that timed out.
+pub(super) const HANGING_TIME: Duration = Duration::from_secs(40);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(super) type Properties<'a> = &'a [(&'a str, &'a str)];
@@ -118,17 +120,58 @@ pub(super) fn close(client: impl Send + 'static) {
 #[derive(Clone, Default)]
 pub(super) struct Log {
     complained_at: Arc<Mutex<Option<Instant>>>,
+    /// Causes that only an operator can mend, which other complaints must not crowd out.
+    alarmed_at: Arc<Mutex<Option<Instant>>>,
+    refusal: Arc<Mutex<Option<String>>>,
+}
+
+fn is_turn(last: &Mutex<Option<Instant>>) -> bool {
+    let mut last = last.lock();
+    last.take_if(|at| at.elapsed() >= COMPLAINT_INTERVAL);
+    let is_turn = last.is_none();
+    last.get_or_insert_with(Instant::now);
+    is_turn
+}
+
+/// What to mend, if `reason` says that one side does not accept the other's credentials.
+fn credentials_mend(reason: &str) -> Option<&'static str> {
+    const MENDS: &[(&str, &str)] = &[
+        ("SASL authentication error", "sasl.username and sasl.password"),
+        ("mechanism handshake failed: Broker: Unsupported", "sasl.mechanism"),
+        ("certificate verify failed", "the brokers' names, and ssl.ca.location"),
+        ("alert bad certificate", "ssl.certificate.location and ssl.key.location"),
+        ("alert certificate", "ssl.certificate.location and ssl.key.location"),
+    ];
+    MENDS.iter().find(|(sign, _)| reason.contains(sign)).map(|(_, mend)| *mend)
 }
 
 impl Log {
     pub fn complain(&self, complaint: impl Display) {
-        let mut complained_at = self.complained_at.lock();
-        if complained_at.is_some_and(|at| at.elapsed() < COMPLAINT_INTERVAL) {
-            tracing::debug!("Kafka: {complaint}");
-        } else {
-            tracing::warn!("Kafka: {complaint}");
-            *complained_at = Some(Instant::now());
+        match is_turn(&self.complained_at) {
+            true => tracing::warn!("Kafka: {complaint}"),
+            false => tracing::debug!("Kafka: {complaint}"),
         }
+    }
+
+    fn alarm(&self, alarm: impl Display) {
+        if is_turn(&self.alarmed_at) {
+            tracing::error!("{alarm}");
+        }
+    }
+
+    /// For a reader of `topic` that has been held up for [`HANGING_TIME`].
+    pub fn hanging(&self, task: impl Display, topic: &str) {
+        self.alarm(format_args!(
+            "{task} is held up by a transaction on {topic} that does not end. Kafka 4.3 and 4.4 \
+             can drop a transaction's end marker while a partition has no leader. Find it with \
+             `kafka-transactions find-hanging --topic {topic}`, end it with `kafka-transactions \
+             abort --topic {topic} --partition P --start-offset N`, and run brokers of version 4.2"
+        ));
+    }
+
+    /// The last time that credentials were not accepted, with the mend.
+    pub fn refusal(&self) -> Option<String> {
+        self.refusal.lock().clone()
     }
 }
 
@@ -145,7 +188,16 @@ impl ClientContext for Log {
             Some(RDKafkaErrorCode::PartitionEOF) => {}
             // The failure of each broker has been told, with its cause.
             Some(RDKafkaErrorCode::AllBrokersDown) => tracing::debug!("Kafka: {reason}"),
-            _ => self.complain(reason),
+            _ => match credentials_mend(reason) {
+                Some(mend) => {
+                    let refusal = format!(
+                        "cannot log in to Kafka: {reason}; check {mend} in kafka.properties"
+                    );
+                    self.alarm(&refusal);
+                    *self.refusal.lock() = Some(refusal);
+                }
+                None => self.complain(reason),
+            },
         }
     }
 }

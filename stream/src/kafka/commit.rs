@@ -37,6 +37,10 @@ impl Batch {
         self.ends.push((key_end, self.bytes.len()));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
     /// Each key and value. A removal from a changelog has no value.
     pub fn records(&self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
         let mut start = 0;
@@ -52,12 +56,17 @@ impl Batch {
 pub(super) struct Commit {
     pub positions: TopicPartitionList,
     pub batches: Vec<Batch>,
-    moved: bool,
+    /// It must happen even without records.
+    is_owed: bool,
 }
 
 impl Commit {
     pub fn is_empty(&self) -> bool {
-        !self.moved && self.batches.iter().all(|batch| batch.ends.is_empty())
+        !self.is_owed && !self.has_records()
+    }
+
+    pub fn has_records(&self) -> bool {
+        self.batches.iter().any(|batch| !batch.is_empty())
     }
 
     pub fn add_position(
@@ -65,9 +74,9 @@ impl Commit {
         (topic, partition): &(String, i32),
         position: i64,
         metadata: String,
-        moved: bool,
+        is_owed: bool,
     ) -> Result<()> {
-        self.moved |= moved;
+        self.is_owed |= is_owed;
         let mut entry = self.positions.add_partition(topic, *partition);
         entry.set_metadata(metadata);
         entry.set_offset(Offset::Offset(position)).during("naming an offset")
@@ -95,7 +104,7 @@ impl Commit {
                 && let Some(input) = topics::input_for(&target)
             {
                 admin::make_inputs(shared, [input].into())?;
-                task = shared.topics.task(&target);
+                task = Some(target.task(shared.topics.partitions(target.topic.name)));
             }
             if let Some(task) = task {
                 packer.add(task, Kind::Input, &record);

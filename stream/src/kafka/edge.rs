@@ -11,7 +11,7 @@ use rdkafka::{Message, Offset};
 use super::client::{self, Log, Properties, SLICE};
 use super::packing::{self, Kind, Packed, Packer, Unpacked};
 use super::reports::{Reports, Waiting};
-use super::{Shared, admin, native, topics};
+use super::{Shared, admin, native};
 use crate::engine::Inbox;
 use crate::error::During;
 use crate::port::{Edge as _, Storing, Work};
@@ -128,11 +128,12 @@ impl Edge<'_> {
             return;
         }
         let cluster = self.shared.cluster();
-        let (topic, partition) = match to {
-            Destination::Task(task) => cluster.input(&task),
-            Destination::Node(node) => (cluster.name(&topics::inbox(node)), 0),
+        let ((topic, partition), key) = match to {
+            Destination::Task(task) => (cluster.input(&task), None),
+            Destination::Node(node) => (cluster.inbox(node), Some(node.to_be_bytes())),
         };
-        let record = BaseRecord::<(), _, _>::with_opaque_to(&topic, Box::new(tag));
+        let mut record = BaseRecord::with_opaque_to(&topic, Box::new(tag));
+        record.key = key.as_ref();
         if let Err((error, record)) =
             self.producer.send(record.partition(partition).payload(&value))
         {
@@ -163,6 +164,9 @@ impl Edge<'_> {
         while let Some(polled) = reader.poll(Duration::ZERO) {
             // The client has logged the error, and tries again by itself.
             let Ok(record) = polled else { continue };
+            if record.key() != Some(&switchboard.node.to_be_bytes()) {
+                continue;
+            }
             let Unpacked::Items(Kind::Post, items) =
                 packing::unpack(record.payload().unwrap_or_default())
             else {
@@ -186,8 +190,8 @@ impl Edge<'_> {
         let mut reader = cluster.consumer(&tuning, &rules, self.shared.log.clone())?;
         let edge = inbox.sender.clone();
         reader.set_nonempty_callback(move || edge.send(Work::Wake));
-        let topic = cluster.name(&topics::inbox(self.shared.switchboard.node));
-        let start = client::position(&topic, 0, Offset::Offset(start))?;
+        let (topic, partition) = cluster.inbox(self.shared.switchboard.node);
+        let start = client::position(&topic, partition, Offset::Offset(start))?;
         reader.assign(&start).during("opening the inbox")?;
         inbox.sender.send(Work::Wake);
         Ok(reader)

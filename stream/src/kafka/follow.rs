@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use rdkafka::consumer::Consumer;
@@ -35,12 +35,18 @@ pub fn follow<R>(
     let reader = cluster.consumer(&[], &rules, Log::default())?;
     let metadata = reader.fetch_metadata(Some(&topic), TIMEOUT).during(&reading)?;
 
+    let started_at = Instant::now();
     let mut starts = TopicPartitionList::new();
     // The partitions that still hold records from before we began, and where those end.
     let mut unread = BTreeMap::new();
     for partition in metadata.topics().iter().flat_map(|topic| topic.partitions()) {
-        let (oldest, end) =
-            reader.fetch_watermarks(&topic, partition.id(), TIMEOUT).during(&reading)?;
+        let (oldest, end) = loop {
+            match reader.fetch_watermarks(&topic, partition.id(), TIMEOUT) {
+                // A new topic's leader takes a moment to appear.
+                Err(_) if started_at.elapsed() < TIMEOUT => std::thread::sleep(FOLLOW_INTERVAL),
+                bounds => break bounds.during(&reading)?,
+            }
+        };
         let start = if span.from_start { oldest } else { end };
         starts
             .add_partition_offset(&topic, partition.id(), Offset::Offset(start))

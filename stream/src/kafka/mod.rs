@@ -8,8 +8,13 @@ mod board;
 mod client;
 mod commit;
 mod edge;
+mod events;
 mod follow;
 mod group;
+mod input;
+mod keys;
+mod layout;
+mod mark;
 mod native;
 mod offsets;
 mod packing;
@@ -17,6 +22,7 @@ mod patience;
 mod reports;
 mod restore;
 mod shard;
+mod survey;
 mod topics;
 mod transaction;
 mod worker;
@@ -27,17 +33,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use dashmap::DashMap;
+use dashmap::{DashMap, DashSet};
 
 pub use board::board;
 pub use follow::follow;
 
 use self::client::Log;
+use self::keys::Keys;
 use self::topics::Topics;
 use crate::data_dir::{DataDir, EMBEDDED};
 use crate::engine::work_queue;
 use crate::port::{Edge, Reply, Storing, Switchboard, Work, WorkSender};
-use crate::topic::{Target, TaskId};
+use crate::topic::{Placement, Target, TaskId};
 use crate::{Address, Engine, Error, Node, Reach, Result, TaskStatus, Topology};
 
 /// How to reach the brokers. It has no `Debug`, since properties hold secrets.
@@ -76,7 +83,10 @@ pub fn start(settings: Settings, topology: Topology) -> Result<Engine> {
 
     let (edge_queue, admin_queue) = (work_queue(), work_queue());
     let switchboard = Switchboard::new(data_dir.node);
+    let per_key = topology.stages.iter().filter(|spec| spec.topic.per_key);
     let shared = Arc::new(Shared {
+        keys: per_key.map(|spec| (spec.topic.name, Keys::default())).collect(),
+        restored: DashSet::new(),
         settings,
         topology,
         switchboard: switchboard.clone(),
@@ -96,6 +106,10 @@ pub fn start(settings: Settings, topology: Topology) -> Result<Engine> {
     })?;
     let own = shared.clone();
     engine.spawn("topics", admin_queue, move |inbox| admin::run(&own, inbox))?;
+    for spec in shared.topology.stages.iter().filter(|spec| spec.topic.per_key).cloned() {
+        let own = shared.clone();
+        engine.spawn("keys", work_queue(), move |inbox| keys::run(&own, &spec, inbox))?;
+    }
     for spec in shared.topology.stages.iter().cloned() {
         let own = shared.clone();
         engine.spawn(spec.topic.name, work_queue(), move |inbox| {
@@ -112,6 +126,10 @@ struct Shared {
     topology: Topology,
     switchboard: Arc<Switchboard>,
     topics: Topics,
+    /// For each per-key stage of this node.
+    keys: foldhash::HashMap<&'static str, Keys>,
+    /// The stages that have opened their first tasks. They stay here whatever moves later.
+    restored: DashSet<&'static str>,
     /// The tasks that are open on this node, each with its worker.
     open_tasks: DashMap<TaskId, WorkSender>,
     /// What each stage last said of its tasks.
@@ -124,6 +142,14 @@ struct Shared {
 impl Shared {
     fn cluster(&self) -> &Cluster {
         &self.settings.cluster
+    }
+
+    fn set_restored(&self, stage: &'static str) {
+        self.restored.insert(stage);
+    }
+
+    fn is_stage_restored(&self, stage: &str) -> bool {
+        self.restored.contains(stage)
     }
 }
 
@@ -143,6 +169,10 @@ impl Edge for Shared {
     }
 
     fn tell(&self, target: &Target, reach: Reach, note: Bytes) {
+        if let (Placement::Named(key), Some(keys)) = (&target.key, self.keys.get(target.topic.name))
+        {
+            keys.ask(key);
+        }
         let Some(task) = self.topics.task(target) else {
             return self.topics.want(target);
         };
@@ -155,6 +185,10 @@ impl Edge for Shared {
 
     fn is_ready(&self) -> bool {
         self.ready.load(Ordering::Relaxed)
+    }
+
+    fn is_restored(&self) -> bool {
+        self.restored.len() == self.topology.stages.len()
     }
 
     fn tasks(&self) -> Vec<TaskStatus> {

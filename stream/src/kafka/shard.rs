@@ -1,6 +1,7 @@
 //! An open task, with its place in its input and in its changelog.
 
 use std::fmt::Display;
+use std::time::Instant;
 
 use bytes::Buf;
 use rdkafka::Message;
@@ -8,20 +9,20 @@ use rdkafka::message::BorrowedMessage;
 
 use super::Shared;
 use super::commit::{Commit, DeadLetter};
+use super::mark::{HOLD, Mark};
 use super::packing::{self, Kind, Unpacked};
 use super::restore::Restored;
 use crate::port::{Registration, WorkSender};
 use crate::stage::{Output, StageSpec};
 use crate::store::Row;
 use crate::task::{Arrival, Fault, Task};
-use crate::topic::TaskId;
+use crate::topic::{self, TaskId};
 use crate::{Error, FORMAT, Result, Timestamp, chunks};
 
 /// Kept beside a checkpoint: how much of which changelog it holds.
 #[derive(Clone, Copy)]
 pub(super) struct Label {
-    /// Chosen by the task's first owner and committed with every offset. It tells this task from
-    /// one of the same name in another cluster, or in topics that were made again.
+    /// As in the task's [`Mark`].
     pub lineage: u64,
     /// The first offset not applied.
     pub offset: i64,
@@ -43,17 +44,6 @@ impl Label {
     }
 }
 
-/// `None` for an offset that was never committed, or that an operator has set.
-pub(super) fn read_lineage(task: &TaskId, metadata: &str) -> Result<Option<u64>> {
-    let Some((format, lineage)) = metadata.split_once(':') else { return Ok(None) };
-    match format.parse::<u64>() {
-        Ok(format) if format > FORMAT.into() => {
-            Err(Error::newer_format(format_args!("the last commit of {task}"), format))
-        }
-        _ => Ok(u64::from_str_radix(lineage, 16).ok()),
-    }
-}
-
 pub(super) fn read_row(place: impl Display, value: &[u8]) -> Result<Row> {
     match value {
         [format, ..] if *format > FORMAT => Err(Error::newer_format(place, format)),
@@ -71,8 +61,15 @@ pub(super) struct Shard<'a> {
     pub label: Label,
     /// The next offset to read.
     pub position: i64,
-    /// `None` makes the next commit happen even if it is empty.
-    pub committed: Option<i64>,
+    pub committed: i64,
+    /// Makes the next commit happen even if it has no records.
+    pub owes_commit: bool,
+    is_in_commit: bool,
+    /// What the next commit will say. Its hold is the one that this node had when the task opened.
+    mark: Mark,
+    pub opened_at: Instant,
+    /// How far input had been read when that last changed, or there was none to read.
+    pub progress: (i64, Instant),
     pub end_at_restore: i64,
     /// When the last record that was read was written.
     pub input_time: Timestamp,
@@ -88,13 +85,21 @@ impl<'a> Shard<'a> {
     pub fn open(
         shared: &'a Shared,
         spec: &StageSpec,
-        Restored { id, store, label, position, input_end }: Restored,
+        Restored { id, store, label, position, input_end, held_until }: Restored,
         worker: &WorkSender,
         output: &mut Output,
     ) -> Result<Self> {
         let registration = shared.switchboard.register_task(worker.clone());
         let task = Task::open(spec, registration.address, store, Timestamp::now(), output)?;
         shared.open_tasks.insert(id.clone(), worker.clone());
+        let mark = Mark {
+            lineage: label.lineage,
+            partitions: shared.topics.partitions(spec.topic.name),
+            owner: shared.switchboard.node,
+            held_until,
+            is_released: false,
+            is_spent: false,
+        };
         Ok(Self {
             shared,
             task,
@@ -103,7 +108,12 @@ impl<'a> Shard<'a> {
             id,
             label,
             position,
-            committed: None,
+            committed: 0,
+            owes_commit: true,
+            is_in_commit: false,
+            mark,
+            opened_at: Instant::now(),
+            progress: (position, Instant::now()),
             end_at_restore: input_end,
             input_time: Timestamp(0),
             touched: true,
@@ -125,7 +135,10 @@ impl<'a> Shard<'a> {
         }
         let ((topic, partition), now) = (&self.input, Timestamp::now());
         let place = || format!("{topic}:{partition}@{offset}");
-        match packing::unpack(value) {
+        let (unpacked, dead_before) = (packing::unpack(value), dead_letters.len());
+        // A note is not read twice, committed or not, so heartbeats need no commit.
+        self.owes_commit |= !matches!(unpacked, Unpacked::Items(Kind::Note, _));
+        match unpacked {
             // Its socket may be long gone, and would be waited for. One that is there asks again.
             Unpacked::Items(Kind::Note, _) if offset < self.end_at_restore => {}
             Unpacked::Items(kind @ (Kind::Input | Kind::Note), items) => {
@@ -149,6 +162,7 @@ impl<'a> Shard<'a> {
                 dead_letters.push(DeadLetter { origin: place(), value: value.into() });
             }
         }
+        self.owes_commit |= dead_letters.len() > dead_before;
         self.position = offset + 1;
         let written_at = record.timestamp().to_millis().and_then(|ms| ms.try_into().ok());
         self.input_time = self.input_time.max(written_at.map_or(now, Timestamp).min(now));
@@ -161,14 +175,20 @@ impl<'a> Shard<'a> {
         }
     }
 
+    pub fn set_spent(&mut self, is_spent: bool) {
+        self.owes_commit |= std::mem::replace(&mut self.mark.is_spent, is_spent) != is_spent;
+    }
+
     /// Adds this task's changes to a commit, with the position that has the broker check it.
     pub fn add_to(&mut self, commit: &mut Commit, index: usize) -> Result<()> {
-        let moved = self.committed != Some(self.position);
-        if !std::mem::take(&mut self.touched) && !moved {
+        let is_drained = self.task.is_drained();
+        if self.draining && is_drained && !self.mark.is_released {
+            (self.mark.is_released, self.owes_commit) = (true, true);
+        }
+        self.is_in_commit = std::mem::take(&mut self.touched) || self.owes_commit;
+        if !self.is_in_commit {
             return Ok(());
         }
-        let metadata = format!("{FORMAT}:{:016x}", self.label.lineage);
-        commit.add_position(&self.input, self.position, metadata, moved)?;
         let changelog = commit.batch(self.changelog.0.clone(), Some(self.changelog.1));
         changelog.shard = Some(index);
         self.task.store.commit(|key, row| match row {
@@ -178,7 +198,24 @@ impl<'a> Shard<'a> {
             }),
             None => changelog.add(key, |_| {}),
         });
-        Ok(())
+        self.mark.is_spent &= is_drained && changelog.is_empty();
+
+        // Sockets act for a task only where it has a key to itself.
+        let is_held = !is_drained && matches!(self.id.shard, topic::Shard::Named(_));
+        let held_until = if is_held { Timestamp::now() + HOLD } else { self.mark.held_until };
+        let metadata = Mark { held_until, ..self.mark }.encode();
+        commit.add_position(&self.input, self.position, metadata, self.owes_commit)
+    }
+
+    /// The commit has happened, and has brought the changelog to `changelog_end` if it wrote there.
+    pub fn commit_done(&mut self, changelog_end: Option<i64>) {
+        self.label.offset = changelog_end.unwrap_or(self.label.offset);
+        self.owes_commit = false;
+        if self.is_in_commit
+            && std::mem::replace(&mut self.committed, self.position) < self.position
+        {
+            self.shared.topics.spend(&self.input, self.position);
+        }
     }
 }
 

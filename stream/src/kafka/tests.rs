@@ -1,23 +1,23 @@
 //! The engine on a real broker, through its public interface.
 
+#[path = "tests/failover.rs"]
+mod failover;
+#[path = "tests/placement.rs"]
+mod placement;
 #[path = "tests/rig.rs"]
 mod rig;
+#[path = "tests/secured.rs"]
+mod secured;
+#[path = "tests/topics.rs"]
+mod topics;
 
 use std::net::TcpListener;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use rdkafka::Offset;
-use rdkafka::TopicPartitionList;
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions};
-use rdkafka::client::DefaultClientContext;
 use stream::{Address, Engine, FORMAT, Outgoing, Reach, Record, Signal, Span, Topology, kafka};
 
 use self::rig::*;
-
-fn admin(rig: &Rig) -> AdminClient<DefaultClientContext> {
-    rig.client()
-}
 
 /// A record of a private topic, as it is stored.
 fn input(items: &[&[u8]]) -> Vec<u8> {
@@ -215,25 +215,6 @@ fn a_key_that_is_not_listed_still_gets_a_task() {
 
 #[test]
 #[ignore = "needs a Kafka broker: run scripts/test-all"]
-fn a_key_that_one_node_asks_for_gets_a_task_that_outlives_that_node() {
-    let rig = Rig::new();
-    let [a, b] = ["a", "b"].map(|node| rig.start_with(rig.settings(node), topology(&[])));
-    let has_task = |engine: &Engine| {
-        engine.node().tasks().iter().any(|task| task.name == "counted.new" && task.is_open)
-    };
-    let (port, mut outgoing) = (a.node().port(), Outgoing::default());
-    until("the task", || {
-        outgoing.tell(&COUNTED, b"new", Reach::ThisNode, &Address::default());
-        port.send(&mut outgoing);
-        (has_task(&a) || has_task(&b)).then_some(())
-    });
-    a.stop().unwrap();
-    until("b to have the task", || has_task(&b).then_some(()));
-    b.stop().unwrap();
-}
-
-#[test]
-#[ignore = "needs a Kafka broker: run scripts/test-all"]
 fn large_items_and_rows_pass() {
     let rig = Rig::new();
     let engine = rig.start("a");
@@ -275,45 +256,6 @@ fn state_of_a_newer_format_stops_the_engine() {
     (0..2).for_each(|_| rig.write("state.items", &[FORMAT + 1, 0]));
     let engine = kafka::start(rig.settings("a"), topology(&LANES)).unwrap();
     assert!(failure(engine).contains("run the newer version"));
-}
-
-#[test]
-#[ignore = "needs a Kafka broker: run scripts/test-all"]
-fn committed_input_is_deleted_and_a_gap_stops_the_engine() {
-    let rig = Rig::new();
-    let engine = rig.start("a");
-    store(&engine, (0..100).map(item));
-    rig.seen(100);
-    engine.stop().unwrap();
-    let topic = rig.topic("items");
-    let (start, end) = admin(&rig).inner().fetch_watermarks(&topic, 0, PATIENCE).unwrap();
-    assert!(start == end && end > 0, "{start} to {end} is kept");
-
-    rig.write("items", &input(&[]));
-    let mut all = TopicPartitionList::new();
-    all.add_partition_offset(&topic, 0, Offset::End).unwrap();
-    within(PATIENCE, admin(&rig).delete_records(&all, &AdminOptions::new())).unwrap().unwrap();
-    let engine = kafka::start(rig.settings("a"), topology(&LANES)).unwrap();
-    assert!(failure(engine).contains("Kafka has dropped records"));
-}
-
-#[test]
-#[ignore = "needs a Kafka broker: run scripts/test-all"]
-fn topics_keep_their_partition_count_and_a_change_stops_the_engine() {
-    let rig = Rig::new();
-    rig.start("a").stop().unwrap();
-    let settings = kafka::Settings { partitions: Some(5), ..rig.settings("a") };
-    let engine = rig.start_with(settings, topology(&LANES));
-    store(&engine, (0..100).map(item));
-    rig.assert_seen_once(0..100);
-    engine.stop().unwrap();
-
-    let (admin, topic) = (admin(&rig), rig.topic("items"));
-    let more = [NewPartitions::new(&topic, 3)];
-    within(PATIENCE, admin.create_partitions(&more, &AdminOptions::new())).unwrap().unwrap();
-    until("the new partition", || admin.inner().fetch_watermarks(&topic, 2, PATIENCE).ok());
-    let engine = kafka::start(rig.settings("a"), topology(&LANES)).unwrap();
-    assert!(failure(engine).contains("has 3 partitions, but its state is laid out for 2"));
 }
 
 #[test]

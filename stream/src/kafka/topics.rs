@@ -9,9 +9,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::{Mutex, RwLock};
 
 use super::Cluster;
+use crate::Error;
 use crate::topic::{Placement, Shard, Target, TaskId, TopicSpec};
 
 pub(super) const DEAD_LETTERS: &str = "dead-letters";
+/// Nodes share it, so none needs a topic of its own or leaves one behind.
+pub(super) const INBOX: &str = "inbox";
+pub(super) const INBOX_PARTITIONS: u32 = 8;
 const LONGEST_KEY: usize = 128;
 const MOST_WANTED: usize = 1024;
 
@@ -28,6 +32,10 @@ impl Cluster {
 
     pub(super) fn changelog(&self, task: &TaskId) -> (String, i32) {
         (self.name(&changelog(&input_of(task))), partition_of(task))
+    }
+
+    pub(super) fn inbox(&self, node: u64) -> (String, i32) {
+        (self.name(INBOX), (node % u64::from(INBOX_PARTITIONS)) as i32)
     }
 
     /// The reverse of `input`.
@@ -47,8 +55,11 @@ pub(super) fn changelog(input: &str) -> String {
     format!("state.{input}")
 }
 
-pub(super) fn inbox(node: u64) -> String {
-    format!("inbox.{node:016x}")
+pub(super) fn count_changed(topic: &str, found: u32, needed: u32) -> Error {
+    Error::Fatal(format!(
+        "the topic {topic} has {found} partitions, but its state is laid out for {needed}; the \
+         count cannot change, so move to a new kafka.topic_prefix"
+    ))
 }
 
 fn input_of(task: &TaskId) -> Cow<'static, str> {
@@ -114,9 +125,21 @@ impl Topics {
     pub fn learn(&self, input: &str, partitions: u32) {
         let (topic, key) = split(input);
         let mut known = self.known.write();
-        let known = known.entry(topic.into()).or_default();
-        known.partitions = partitions;
+        // The first count stands, or keys would move away from their state.
+        let known = known.entry(topic.into()).or_insert(Known { partitions, ..Known::default() });
         known.keys.extend(key.map(Vec::from));
+    }
+
+    pub fn forget(&self, input: &str) {
+        if let (topic, Some(key)) = split(input)
+            && let Some(known) = self.known.write().get_mut(topic)
+        {
+            known.keys.remove(key.as_bytes());
+        }
+    }
+
+    pub fn partitions(&self, stage: &str) -> u32 {
+        self.known.read().get(stage).map_or(1, |known| known.partitions)
     }
 
     /// `None` until the target's topic is known to exist.
@@ -127,18 +150,6 @@ impl Topics {
             Placement::Named(key) if !known.keys.contains(&key[..]) => None,
             _ => Some(target.task(known.partitions)),
         }
-    }
-
-    /// A stage's inputs, in order.
-    pub fn inputs(&self, spec: TopicSpec) -> Vec<String> {
-        if !spec.per_key {
-            return vec![spec.name.into()];
-        }
-        let known = self.known.read();
-        let keys = known.get(spec.name).into_iter().flat_map(|known| &known.keys);
-        let mut inputs: Vec<_> = keys.filter_map(|key| keyed_input(spec.name, key)).collect();
-        inputs.sort_unstable();
-        inputs
     }
 
     pub fn want(&self, target: &Target) {

@@ -67,21 +67,9 @@ pub(super) struct Transactor<'a> {
 
 impl<'a> Transactor<'a> {
     pub fn start(shared: &'a Shared, stage: &str, patience: Patience) -> Result<Self> {
-        let id = shared.cluster().name(&format!("{stage}.{:016x}", shared.switchboard.node));
-        let mut transactor = Self { shared, id, producer: None, offsets: OffsetSender::start()? };
-        transactor.producer = Some(transactor.connect(patience)?);
-        Ok(transactor)
-    }
-
-    fn connect(&self, patience: Patience) -> Result<ThreadedProducer<Reports>> {
-        // The partitioner is that of Java clients, which readers of public topics expect.
-        let rules = [("transactional.id", &*self.id), ("partitioner", "murmur2_random")];
-        let reports = Reports { log: self.shared.log.clone(), outcome: Mutex::default() };
-        let producer: ThreadedProducer<_> =
-            self.shared.cluster().client(TUNING, &rules, reports)?;
-        persist(patience, |_| Ok(producer.init_transactions(SLICE)))?
-            .during("starting transactions")?;
-        Ok(producer)
+        let id = transactional_id(shared, stage, shared.switchboard.node);
+        let offsets = OffsetSender::start()?;
+        Ok(Self { shared, producer: Some(connect(shared, &id, patience)?), id, offsets })
     }
 
     /// Returns the end of each changelog that was written to, by its task's index. After an error
@@ -96,7 +84,7 @@ impl<'a> Transactor<'a> {
         let producer = loop {
             let producer = match self.producer.take() {
                 Some(producer) => producer,
-                None => self.connect(patience)?,
+                None => connect(self.shared, &self.id, patience)?,
             };
             let producer = self.producer.insert(producer);
             match write(producer, &self.offsets, commit, group, patience) {
@@ -140,6 +128,25 @@ impl Drop for Transactor<'_> {
     fn drop(&mut self) {
         client::close(self.producer.take());
     }
+}
+
+fn transactional_id(shared: &Shared, stage: &str, node: u64) -> String {
+    shared.cluster().name(&format!("{stage}.{node:016x}"))
+}
+
+fn connect(shared: &Shared, id: &str, patience: Patience) -> Result<ThreadedProducer<Reports>> {
+    // The partitioner is that of Java clients, which readers of public topics expect.
+    let rules = [("transactional.id", id), ("partitioner", "murmur2_random")];
+    let reports = Reports { log: shared.log.clone(), outcome: Mutex::default() };
+    let producer: ThreadedProducer<_> = shared.cluster().client(TUNING, &rules, reports)?;
+    persist(patience, |_| Ok(producer.init_transactions(SLICE)))?
+        .during("starting transactions")?;
+    Ok(producer)
+}
+
+/// Aborts the transaction that a stage of another node has left open.
+pub(super) fn fence(shared: &Shared, stage: &str, node: u64, patience: Patience) -> Result<()> {
+    connect(shared, &transactional_id(shared, stage, node), patience).map(client::close)
 }
 
 /// Repeats a call of the transaction API for as long as it is unfinished.

@@ -12,6 +12,7 @@ use crate::{Address, Outgoing, Reach, Record, Timestamp, Topic};
 /// How long a demand that was answered shows that the outbox is still on this node. It is shorter
 /// than the time after which Kafka gives a silent node's tasks to another.
 const TENURE: Duration = Duration::from_secs(6);
+const CONFIRM_INTERVAL: Duration = Duration::from_secs(1);
 const SEARCH_INTERVAL: Duration = Duration::from_millis(200);
 /// A taker asks for as much again as it finished in this time, which keeps a quick one busy while
 /// the outbox commits, and leaves a slow one's backlog in the outbox.
@@ -55,6 +56,8 @@ pub struct Taker<I: 'static> {
     span_ends_at: Instant,
     has_news: bool,
     next_heartbeat: Instant,
+    /// How far into a beat it was born.
+    phase: Duration,
 }
 
 impl<I: Record> Taker<I> {
@@ -83,7 +86,15 @@ impl<I: Record> Taker<I> {
             span_ends_at: now,
             has_news: false,
             next_heartbeat: now,
+            phase: Duration::ZERO,
         }
+    }
+
+    /// Times its heartbeats by the wall clock, so that those of all takers share one commit.
+    pub fn in_step(self, born_at: Timestamp) -> Self {
+        // Half a beat away from the outboxes' tick, which would start a commit before all are in.
+        let beat = CONFIRM_INTERVAL.as_millis() as u64;
+        Self { phase: Duration::from_millis((born_at.0 + beat / 2) % beat), ..self }
     }
 
     pub fn receive(&mut self, note: Bytes) {
@@ -183,8 +194,8 @@ impl<I: Record> Taker<I> {
             out.tell(self.topic, self.owner.as_bytes(), self.reach, &heartbeat);
             self.next_heartbeat = now
                 + match (&self.term, self.reach) {
-                    (None, _) => SEARCH_INTERVAL,
-                    (Some(_), Reach::ThisNode) => Duration::from_secs(1),
+                    (None, _) => self.until_beat(now, SEARCH_INTERVAL),
+                    (Some(_), Reach::ThisNode) => self.until_beat(now, CONFIRM_INTERVAL),
                     (Some(_), Reach::Cluster) => Duration::from_secs(3),
                 };
         }
@@ -192,6 +203,11 @@ impl<I: Record> Taker<I> {
 
     pub fn wake_at(&self) -> Instant {
         self.next_heartbeat
+    }
+
+    fn until_beat(&self, now: Instant, interval: Duration) -> Duration {
+        let age = now.duration_since(self.born_at) + self.phase;
+        interval - Duration::from_nanos((age.as_nanos() % interval.as_nanos()) as u64)
     }
 
     /// A taker that has stalled lets others have what it asked for while it was quick.

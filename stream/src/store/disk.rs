@@ -83,6 +83,11 @@ impl Shelf {
         rows.collect()
     }
 
+    pub(super) fn keys(&self) -> impl Iterator<Item = Result<Key>> {
+        let rows = self.keyspace.range(..[FIRST_RESERVED_TABLE]);
+        rows.map(|entry| Ok(Key::from_slice(&entry.key().during(READING)?)))
+    }
+
     pub(super) fn dues(&self, from: &DueKey, to: &DueKey) -> impl Iterator<Item = Result<DueKey>> {
         self.keyspace.range(due_key(from)..due_key(to)).map(|entry| {
             let mark = entry.key().during(READING)?;

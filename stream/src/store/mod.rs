@@ -258,6 +258,26 @@ impl Store {
         Ok(rows.into_iter().collect())
     }
 
+    pub fn is_empty(&self) -> Result<bool> {
+        let layers = || [Some(&self.hot), self.frozen.as_deref()].into_iter().flatten();
+        let is_live = |key: &[u8]| {
+            layers().find_map(|layer| layer.rows.get(key)).is_none_or(|slot| slot.row.is_some())
+        };
+        if layers().flat_map(|layer| layer.rows.keys()).any(|key| is_live(key)) {
+            return Ok(false);
+        }
+        for key in self.shelf.iter().flat_map(Shelf::keys) {
+            if is_live(&key?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    pub fn has_uncommitted(&self) -> bool {
+        !self.dirty.is_empty()
+    }
+
     pub fn hot_bytes(&self) -> usize {
         self.hot.value_bytes + self.hot.rows.len() * ROW_OVERHEAD
     }

@@ -22,6 +22,8 @@ pub const LANES: [&str; 2] = ["even", "odd"];
 pub const ITEMS: Topic<Item> = Topic::hashed("items");
 pub const COUNTED: Topic<Item> = Topic::per_key("counted");
 pub const SEEN: PublicTopic<Item> = PublicTopic::new("seen");
+/// A note that only looks for a task.
+pub const LOOK: Address = Address { node: 0, port: 1 };
 const COUNTS: Table<u64> = Table::new(1);
 const TIMERS: Table<Item> = Table::new(2);
 
@@ -43,6 +45,9 @@ pub struct Item {
     /// It ended the hold on an item with its number.
     #[prost(bool, tag = "6")]
     pub released: bool,
+    /// Leave a row in its lane.
+    #[prost(bool, tag = "7")]
+    pub keep: bool,
 }
 
 pub fn item(number: u64) -> Item {
@@ -105,6 +110,9 @@ impl Stage for Publisher {
     type Note = Address;
 
     fn process(&mut self, item: Item, cx: &mut Context) -> Result<()> {
+        if item.keep {
+            COUNTS.put(cx, b"kept", &1, None)?;
+        }
         cx.publish(&SEEN, &key(item.number), &item);
         Ok(())
     }
@@ -114,6 +122,9 @@ impl Stage for Publisher {
     }
 
     fn on_note(&mut self, asker: Address, cx: &mut Context) -> Result<()> {
+        if asker == LOOK {
+            return Ok(());
+        }
         self.asker = Some(asker).filter(|asker| *asker != Address::default());
         match self.asker {
             Some(asker) => cx.post(asker, &cx.address()),
@@ -229,15 +240,24 @@ impl Rig {
         engine
     }
 
+    pub fn config(&self) -> ClientConfig {
+        ClientConfig::new().set("bootstrap.servers", self.cluster.brokers.join(",")).clone()
+    }
+
     pub fn client<C: FromClientConfig>(&self) -> C {
-        ClientConfig::new()
-            .set("bootstrap.servers", self.cluster.brokers.join(","))
-            .create()
-            .unwrap()
+        self.config().create().unwrap()
     }
 
     pub fn topic(&self, name: &str) -> String {
         format!("{}.{name}", self.cluster.topic_prefix)
+    }
+
+    /// Each try has a client of its own, since a client remembers what it did not find.
+    pub fn await_partition(&self, topic: &str, partition: i32) {
+        until(topic, || {
+            let producer = self.client::<BaseProducer>();
+            producer.client().fetch_watermarks(topic, partition, Duration::from_secs(2)).ok()
+        });
     }
 
     /// Writes to partition 0, as a stranger would.

@@ -3,6 +3,7 @@
 //! One call of `run` is a *generation*. Whenever a commit is in doubt, it ends and drops all that
 //! it holds; the next one restores from what Kafka has.
 
+mod chores;
 mod moves;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -14,9 +15,10 @@ use rdkafka::Message;
 use super::Shared;
 use super::commit::{Commit, DeadLetter};
 use super::group::Group;
+use super::input::Input;
 use super::patience::patience;
 use super::restore::Restore;
-use super::shard::{Label, Shard};
+use super::shard::Shard;
 use super::transaction::Transactor;
 use crate::engine::Inbox;
 use crate::port::{Edge, Work};
@@ -24,7 +26,7 @@ use crate::stage::{Output, StageSpec};
 use crate::store::{Checkpointer, Disk};
 use crate::task::{Arrival, Fault};
 use crate::topic::TaskId;
-use crate::{Result, TaskStatus, Timestamp};
+use crate::{Error, Result, Timestamp};
 
 /// A commit takes no more input, and no more notes, once it has this much of either.
 const BATCH_BYTES: usize = 1 << 20;
@@ -37,21 +39,30 @@ const COMMIT_INTERVAL_POSTING: Duration = Duration::from_millis(10);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// How often to look again at rows that are due but held back, and at tasks that drain.
 const RECHECK: Duration = Duration::from_millis(50);
-/// The local state of a task that has moved away is kept up to this long, in case it returns.
-const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
+/// Links send their heartbeats together. Waiting this long for the rest lets them share a commit.
+const GATHER_TIME: Duration = Duration::from_millis(15);
 
 pub(super) fn run(shared: &Arc<Shared>, spec: &StageSpec, inbox: &mut Inbox) -> Result<()> {
-    while !shared.is_ready() {
+    let name = spec.topic.name;
+    loop {
+        // A per-key stage has no group to join until it has a key.
+        let placed = shared.keys.get(name).map(|keys| keys.placed().map(|topics| topics.len()));
+        match placed {
+            Some(Some(0)) => shared.set_restored(name),
+            None | Some(Some(_)) if shared.is_ready() => break,
+            _ => {}
+        }
         inbox.turn_away(RECHECK);
         if inbox.stopping {
             return Ok(());
         }
     }
-    let name = spec.topic.name;
     let disk = Disk::open(&shared.settings.data_dir.join("kafka").join(name))?;
     let mut held = VecDeque::new();
-    let transactor = Transactor::start(shared, name, &mut patience(shared, inbox, &mut held))?;
-    let group = Group::join(shared, spec.topic, inbox.sender.clone())?;
+    let transactor =
+        Transactor::start(shared, name, &mut patience(shared, inbox, &mut held, false))?;
+    let input = Input::open(shared, name, &inbox.sender)?;
+    let group = Group::join(shared, spec.topic, &inbox.sender)?;
     let mut worker = Worker {
         shared,
         spec,
@@ -63,19 +74,26 @@ pub(super) fn run(shared: &Arc<Shared>, spec: &StageSpec, inbox: &mut Inbox) -> 
         leaving: None,
         checkpointer: Checkpointer::new(disk),
         transactor,
+        input,
         group,
+        is_assigned: false,
         output: Output::default(),
         dead_letters: Vec::new(),
         backlog: true,
         replayed: false,
         next_commit: Instant::now(),
-        subscribed_at: Instant::now(),
+        reported_at: Instant::now(),
         swept_at: Instant::now(),
     };
-    while !worker.inbox.stopping {
-        worker.step()?;
+    match worker.serve() {
+        Ok(()) => worker.close(),
+        Err(error @ Error::Interrupted(_)) if worker.inbox.stopping => {
+            // If that cannot be told, it is taken to be so.
+            worker.inbox.has_unrecorded |= worker.has_uncommitted().unwrap_or(true);
+            Err(error)
+        }
+        Err(error) => Err(error),
     }
-    worker.stop()
 }
 
 struct Worker<'a> {
@@ -93,7 +111,10 @@ struct Worker<'a> {
     leaving: Option<Instant>,
     checkpointer: Checkpointer,
     transactor: Transactor<'a>,
+    input: Input,
     group: Group<'a>,
+    /// The group has given us our first tasks, if any.
+    is_assigned: bool,
     output: Output,
     dead_letters: Vec<DeadLetter>,
     /// The last step left work behind.
@@ -101,13 +122,16 @@ struct Worker<'a> {
     /// A restore has brought rows. Without a checkpoint soon, each crash would replay more.
     replayed: bool,
     next_commit: Instant,
-    subscribed_at: Instant,
+    reported_at: Instant,
     swept_at: Instant,
 }
 
 impl Worker<'_> {
     fn step(&mut self) -> Result<()> {
         let first = self.next_work(self.sleep());
+        if self.spec.topic.per_key && matches!(first, Some(Work::Tell(..))) {
+            self.next_commit = self.next_commit.max(Instant::now() + GATHER_TIME);
+        }
         if !self.backlog {
             std::thread::sleep(self.next_commit.saturating_duration_since(Instant::now()));
         }
@@ -126,7 +150,7 @@ impl Worker<'_> {
         let release = self.leaving.is_some_and(|deadline| drained || deadline <= started_at);
         if release {
             // librdkafka does not tell a member that it was put out while it drained.
-            self.shards.iter_mut().for_each(|shard| shard.committed = None);
+            self.shards.iter_mut().for_each(|shard| shard.owes_commit = true);
         }
         self.commit(started_at)?;
         if release {
@@ -188,7 +212,7 @@ impl Worker<'_> {
     fn take_input(&mut self) -> Result<bool> {
         let (started_at, mut bytes) = (Instant::now(), 0);
         while bytes < BATCH_BYTES && started_at.elapsed() < INPUT_TIME {
-            let Some(record) = self.group.poll()? else { return Ok(false) };
+            let Some(record) = self.input.poll()? else { return Ok(false) };
             bytes += record.payload_len() + 1;
             let id =
                 self.shared.cluster().task(self.spec.topic, record.topic(), record.partition());
@@ -203,11 +227,9 @@ impl Worker<'_> {
         if self.shards.iter().all(|shard| shard.task.next_due() > now) {
             return Ok(());
         }
-        let positions = self.group.positions()?;
+        let passed = self.input.passed()?;
         for shard in self.shards.iter_mut().filter(|shard| shard.task.next_due() <= now) {
-            // Nothing is fetched while the group waits for a drain.
-            let paused = self.leaving.is_some() && !shard.draining;
-            shard.lagging = paused || self.group.lag(shard, &positions) > 0;
+            shard.lagging = self.input.lag(shard, &passed) > 0;
             let until = if shard.lagging { shard.input_time } else { now };
             shard.task.fire(until, now, &mut self.output)?;
         }
@@ -226,79 +248,22 @@ impl Worker<'_> {
             return Ok(());
         }
 
-        let mut patience = patience(self.shared, self.inbox, &mut self.held);
-        let patience = &mut || self.group.check().and_then(|()| patience());
-        let ends = self.transactor.commit(&commit, &self.group, patience)?;
+        self.inbox.has_unrecorded |= commit.has_records();
+        let ends = {
+            let mut patience =
+                patience(self.shared, self.inbox, &mut self.held, commit.has_records());
+            let patience = &mut || self.group.check().and_then(|()| patience());
+            self.transactor.commit(&commit, &self.group, patience)?
+        };
+        self.inbox.has_unrecorded = false;
         for (to, note) in self.output.posts.drain(..) {
             self.shared.post(to, note);
         }
         for (index, shard) in self.shards.iter_mut().enumerate() {
-            shard.label.offset = ends.get(index).copied().flatten().unwrap_or(shard.label.offset);
-            if shard.committed.replace(shard.position) != Some(shard.position) && shard.position > 0
-            {
-                self.shared.topics.spend(&shard.input, shard.position);
-            }
+            shard.commit_done(ends.get(index).copied().flatten());
         }
         self.next_commit =
             started_at + if posting { COMMIT_INTERVAL_POSTING } else { COMMIT_INTERVAL };
         Ok(())
-    }
-
-    fn tend(&mut self) -> Result<()> {
-        let stores = self.shards.iter_mut().map(|shard| &mut shard.task.store);
-        if self.checkpointer.poll(stores)? || (self.replayed && !self.checkpointer.is_running()) {
-            self.replayed = false;
-            self.checkpoint()?;
-        }
-        if self.subscribed_at.elapsed() >= LONGEST_SLEEP {
-            self.subscribed_at = Instant::now();
-            self.group.subscribe()?;
-            self.report()?;
-        }
-        if self.swept_at.elapsed() >= SWEEP_INTERVAL && self.waiting.is_empty() {
-            self.swept_at = Instant::now();
-            let disk = self.checkpointer.disk();
-            for name in disk.names() {
-                if self.spec.topic.parse_task(&name).is_none_or(|id| self.find(&id).is_err()) {
-                    disk.discard(&name)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn report(&self) -> Result<()> {
-        let positions = self.group.positions()?;
-        let status = |id: &TaskId, is_open, lag| TaskStatus { name: id.to_string(), is_open, lag };
-        let open =
-            self.shards.iter().map(|it| status(&it.id, true, self.group.lag(it, &positions)));
-        let waiting = self.waiting.iter().map(|id| status(id, false, 0));
-        self.shared.statuses.insert(self.spec.topic.name, open.chain(waiting).collect());
-        Ok(())
-    }
-
-    fn checkpoint(&mut self) -> Result<()> {
-        let stores = self.shards.iter_mut().map(|shard| {
-            (&mut shard.task.store, Label { as_of: Timestamp::now(), ..shard.label }.encode())
-        });
-        self.checkpointer.start(stores, || Ok(()))
-    }
-
-    fn stop(mut self) -> Result<()> {
-        self.restore = None;
-        let deadline = Instant::now() + self.shared.settings.drain_timeout;
-        self.shards.iter_mut().for_each(|shard| shard.drain(&mut self.output));
-        loop {
-            self.step()?;
-            if self.shards.iter().all(|shard| shard.task.is_drained()) || Instant::now() > deadline
-            {
-                break;
-            }
-        }
-        self.checkpointer.finish(self.shards.iter_mut().map(|shard| &mut shard.task.store))?;
-        self.checkpoint()?;
-        self.shards.clear();
-        self.group.leave();
-        self.checkpointer.finish(std::iter::empty())
     }
 }

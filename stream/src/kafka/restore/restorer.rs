@@ -1,123 +1,89 @@
-//! Brings tasks' state up to their last commit, on a thread of its own so that open tasks run on.
+//! The restore's thread: it settles each task's last commit, then replays its changelog.
 
 use std::fmt::Display;
 use std::iter::once;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::Sender;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{Message, Offset};
 
-use super::Shared;
-use super::client::{self, Log, SLICE};
-use super::shard::{self, Label};
+use super::Restored;
 use crate::error::During;
+use crate::kafka::client::{self, HANGING_TIME, Log, SLICE};
+use crate::kafka::mark::{Committed, HOLD};
+use crate::kafka::shard::{self, Label};
+use crate::kafka::{Shared, topics, transaction};
 use crate::port::{Work, WorkSender};
 use crate::store::{Checkpointer, Disk, Store};
-use crate::topic::TaskId;
+use crate::topic::{Shard, TaskId};
 use crate::{Error, Result, Timestamp};
 
-/// How long a changelog remembers that a row was removed.
-pub(super) const TOMBSTONE_RETENTION: Duration = Duration::from_secs(3600);
 /// Older local state could miss a removal. The margin is for the replay, and for clocks.
 const TRUSTED_AGE: Duration = Duration::from_secs(1800);
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// Few, since a row may be as large as a record.
 const ROWS_PER_CHECK: u64 = 16;
 
-pub(super) struct Restored {
-    pub id: TaskId,
-    pub store: Store,
-    pub label: Label,
-    pub position: i64,
-    pub input_end: i64,
-}
-
-/// A running restore. Dropping it cancels it.
-pub(super) struct Restore {
-    results: Receiver<Result<Restored>>,
-    cancelled: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Restore {
-    pub fn start(
-        shared: Arc<Shared>,
-        disk: Disk,
-        group: String,
-        tasks: Vec<TaskId>,
-        worker: WorkSender,
-    ) -> Result<Self> {
-        let (sender, results) = crossbeam_channel::bounded(tasks.len());
-        let cancelled = Arc::new(AtomicBool::new(false));
-        let reader = |isolation| {
-            let rules = [
-                ("group.id", &*group),
-                ("isolation.level", isolation),
-                ("enable.partition.eof", "true"),
-            ];
-            shared.cluster().consumer(&[("fetch.wait.max.ms", "10")], &rules, shared.log.clone())
-        };
-        let (reader, dirty_reader) = (reader("read_committed")?, reader("read_uncommitted")?);
-        let restorer =
-            Restorer { shared, disk, reader, dirty_reader, cancelled: cancelled.clone() };
-        let run = move || restorer.run(tasks, &sender, &worker);
-        let thread = std::thread::Builder::new().name("restore".into()).spawn(run);
-        Ok(Self { results, cancelled, thread: Some(thread.during("starting a restore")?) })
-    }
-
-    pub fn next(&self) -> Result<Option<Restored>> {
-        self.results.try_recv().ok().transpose()
-    }
-
-    pub fn is_over(&self) -> bool {
-        self.thread.as_ref().is_none_or(JoinHandle::is_finished) && self.results.is_empty()
-    }
-}
-
-impl Drop for Restore {
-    fn drop(&mut self) {
-        self.cancelled.store(true, Ordering::Relaxed);
-        if let Some(Err(panic)) = self.thread.take().map(JoinHandle::join) {
-            std::panic::resume_unwind(panic);
-        }
-    }
-}
-
-struct Restorer {
-    shared: Arc<Shared>,
-    disk: Disk,
-    reader: BaseConsumer<Log>,
+pub(super) struct Restorer {
+    pub shared: Arc<Shared>,
+    pub disk: Disk,
+    pub reader: BaseConsumer<Log>,
     /// Sees past open transactions, to the true end of a partition.
-    dirty_reader: BaseConsumer<Log>,
-    cancelled: Arc<AtomicBool>,
+    pub dirty_reader: BaseConsumer<Log>,
+    pub cancelled: Arc<AtomicBool>,
 }
 
 impl Restorer {
-    fn run(self, tasks: Vec<TaskId>, results: &Sender<Result<Restored>>, worker: &WorkSender) {
-        for task in tasks {
-            let restored = self.restore(task);
-            let failed = restored.is_err();
-            let unwanted = results.send(restored).is_err();
+    pub fn run(self, tasks: Vec<TaskId>, results: &Sender<Result<Restored>>, worker: &WorkSender) {
+        let report = |result| {
+            // There is room for every result, and nobody listens after a cancel.
+            results.send(result).ok();
             worker.send(Work::Wake);
-            if failed || unwanted {
-                break;
-            }
+        };
+        if let Err(error) = self.restore_all(tasks, |restored| report(Ok(restored))) {
+            report(Err(error));
         }
         client::close((self.reader, self.dirty_reader));
     }
 
-    fn restore(&self, id: TaskId) -> Result<Restored> {
+    fn restore_all(&self, tasks: Vec<TaskId>, hand_over: impl Fn(Restored)) -> Result<()> {
+        let mut held = Vec::new();
+        for task in tasks {
+            match self.restore(task)? {
+                (restored, Duration::ZERO) => hand_over(restored),
+                (restored, wait) => held.push((Instant::now() + wait, restored)),
+            }
+        }
+        held.sort_unstable_by_key(|(until, _)| *until);
+        for (until, restored) in held {
+            while Instant::now() < until {
+                self.pause()?;
+            }
+            hand_over(restored);
+        }
+        Ok(())
+    }
+
+    /// Also returns how much longer a socket of another node may act for the task.
+    fn restore(&self, id: TaskId) -> Result<(Restored, Duration)> {
         let cluster = self.shared.cluster();
         let (input, changelog) = (cluster.input(&id), cluster.changelog(&id));
-        let (committed, lineage) = self.committed(&id, &input)?;
-        let position = committed.unwrap_or(0);
+        let commit = self.last_commit(&id, &input)?;
+        let (committed, mark) = (commit.position, commit.mark()?);
+        let partitions = self.shared.topics.partitions(id.topic);
+        if let Some(mark) = mark.filter(|mark| mark.partitions != partitions) {
+            return Err(topics::count_changed(&input.0, partitions, mark.partitions));
+        }
+        let lineage = mark.map(|mark| mark.lineage);
         let (input_start, input_end) = self.bounds(&self.dirty_reader, &input)?;
+        // Brokers forget the offset of a retired key, whose input was deleted as it was read.
+        let can_retire = matches!(id.shard, Shard::Named(_));
+        let position = committed.unwrap_or(if can_retire { input_start } else { 0 });
         if !(input_start..=input_end).contains(&position) {
             let what = format!("is at offset {position}, outside {input_start} to {input_end}");
             return Err(self.gap(&id, what));
@@ -125,7 +91,11 @@ impl Restorer {
 
         // The last owner's transaction is decided, but the changelog may not show it yet.
         let (_, end) = self.bounds(&self.dirty_reader, &changelog)?;
-        while self.bounds(&self.reader, &changelog)?.1 < end {
+        let waiting_since = Instant::now();
+        while end > 0 && self.bounds(&self.reader, &changelog)?.1 < end {
+            if waiting_since.elapsed() >= HANGING_TIME {
+                self.shared.log.hanging(&id, &changelog.0);
+            }
             self.pause()?;
         }
 
@@ -147,25 +117,57 @@ impl Restorer {
             true => self.replay(&changelog, &mut store, label)?,
             false => 0,
         };
-        if committed.is_none() && rows > 0 {
+        if committed.is_none() && rows > 0 && !(can_retire && store.is_empty()?) {
             return Err(self.gap(&id, "has state, but no committed offset"));
         }
         tracing::debug!("{id}: restored {rows} rows from offset {}", label.offset);
         label.offset = end;
-        Ok(Restored { id, store, label, position, input_end })
+
+        // The cap is for a clock that is wrong.
+        let now = Timestamp::now();
+        let hold = mark.map_or(Duration::ZERO, |mark| mark.held_until.since(now).min(HOLD));
+        let (held_until, wait) = match mark.map(|mark| mark.owner) {
+            Some(owner) if owner == self.shared.switchboard.node && !hold.is_zero() => {
+                (now + hold, Duration::ZERO)
+            }
+            _ => (Timestamp(0), hold),
+        };
+        Ok((Restored { id, store, label, position, input_end, held_until }, wait))
     }
 
-    /// The input position and lineage of the last commit. The broker withholds them while a
-    /// transaction for this task is open, so no former owner can commit after this.
-    fn committed(&self, id: &TaskId, input: &(String, i32)) -> Result<(Option<i64>, Option<u64>)> {
+    /// The broker withholds it while a transaction for this task is open, so no former owner can
+    /// commit after this. One that died in a transaction is fenced, which aborts that at once.
+    fn last_commit(&self, id: &TaskId, input: &(String, i32)) -> Result<Committed> {
         let wanted = client::position(&input.0, input.1, Offset::Invalid)?;
-        let (offset, metadata) =
-            self.insist(format_args!("waiting for the offset of {id}"), || {
-                let found = self.reader.committed_offsets(wanted.clone(), SLICE)?;
-                let found = found.find_partition(&input.0, input.1).ok_or(KafkaError::Canceled)?;
-                found.error().map(|()| (found.offset(), found.metadata().to_owned()))
-            })?;
-        Ok((offset.to_raw().filter(|offset| *offset >= 0), shard::read_lineage(id, &metadata)?))
+        let fetch = |reader| {
+            Committed::fetch(reader, wanted.clone(), SLICE)?.pop().ok_or(KafkaError::Canceled)
+        };
+        let (mut withheld_since, mut has_fenced) = (None, false);
+        loop {
+            let error = match fetch(&self.reader) {
+                Ok(commit) => return Ok(commit),
+                Err(error) => error,
+            };
+            let activity = format_args!("waiting for the offset of {id}");
+            tracing::debug!("{activity}: {error}");
+            let asked_at = Instant::now();
+            let earlier = self.insist(activity, || fetch(&self.dirty_reader))?;
+            if asked_at.elapsed() >= SLICE {
+                // The broker was away, rather than withholding.
+                withheld_since = None;
+                continue;
+            }
+            let left_behind = earlier.mark()?.filter(|mark| !mark.is_released && !has_fenced);
+            if let Some(mark) = left_behind.filter(|it| it.owner != self.shared.switchboard.node) {
+                tracing::info!("{id}: aborting the open transaction of node {:016x}", mark.owner);
+                transaction::fence(&self.shared, id.topic, mark.owner, &mut || self.check())?;
+                has_fenced = true;
+            }
+            if withheld_since.get_or_insert(asked_at).elapsed() >= HANGING_TIME {
+                self.shared.log.hanging(id, "__consumer_offsets");
+            }
+            self.pause()?;
+        }
     }
 
     fn bounds(&self, reader: &BaseConsumer<Log>, at: &(String, i32)) -> Result<(i64, i64)> {
