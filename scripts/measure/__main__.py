@@ -1,0 +1,193 @@
+"""Takes the figures of docs/cluster.md, on loopback and with a broker of its own. Linux only."""
+
+import argparse
+import asyncio
+import contextlib
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from node import Node, cpu_seconds, until
+from peers import Customer, Supplier
+
+ROOT = Path(__file__).resolve().parents[2]
+QUEUED = 10_000
+# One round of enquire_links.
+IDLE_SECONDS = 30
+
+
+class Lab:
+    """Makes nodes, and clears them and the broker away."""
+
+    def __init__(self, options, cleanup):
+        self.options, self.cleanup = options, cleanup
+        self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self.kafka_dir = self.folder / "kafka"
+        cleanup.callback(self.kafka, "stop")
+        self.brokers = self.kafka("start", str(options.brokers)).split()[-1].split(",")
+
+    def kafka(self, *arguments):
+        # Not the port of a cluster that was started by hand.
+        env = {"KAFKA_PORT": "19392", **os.environ, "KAFKA_DIR": str(self.kafka_dir)}
+        return subprocess.check_output([ROOT / "scripts/kafka", *arguments], env=env, text=True)
+
+    def broker_cpu_seconds(self):
+        return sum(cpu_seconds(int(pid.read_text())) for pid in self.kafka_dir.glob("*/pid"))
+
+    def config(self, engine, port, suppliers=1, customers=1, link=""):
+        text = "".join(f"[customers.c{n}]\npassword = 'pw'\n" for n in range(customers))
+        for n in range(suppliers):
+            text += f"[suppliers.s{n}]\naddress = '127.0.0.1:{port}'\n"
+            text += f"system_id = 's{n}'\npassword = 'pw'\n{link}\n"
+            text += f"[[routes]]\nprefixes = ['{4477 + n}']\nsuppliers = ['s{n}']\n"
+        if engine == "kafka":
+            text += f"[kafka]\nbrokers = {self.brokers}\ncluster_key = '{'5a' * 32}'\n"
+            text += f"topic_prefix = 'm{time.monotonic_ns()}'\n"
+        return text
+
+    async def node(self, config):
+        node = Node(self.options.binary.resolve(), Path(tempfile.mkdtemp(dir=self.folder)), config)
+        self.cleanup.callback(node.discard)
+        await node.start()
+        await node.ready()
+        return node
+
+
+async def failover(lab):
+    """From the signal to a link's node until the supplier gets a submit on a new bind."""
+    # So slow that the queue stays full, and a window is always in flight.
+    supplier = await Supplier(delay=0.1).listen()
+    config = lab.config("kafka", supplier.port)
+    nodes, submitted = [await lab.node(config) for _ in range(3)], 0
+    for how in (signal.SIGKILL, signal.SIGTERM):
+        times = []
+        for _ in range(lab.options.runs):
+            await nodes[0].settled()
+            customer = await Customer.bind(nodes[0].smpp, "c0")
+            customer.submit(QUEUED - (submitted - supplier.submits))
+            await until("the top-up", lambda: customer.accepted == customer.wanted)
+            submitted += customer.accepted
+            customer.transport.close()
+            await nodes[0].settled()
+            [old] = await until("a link", lambda: sending(supplier))
+            [owner] = [node for node in nodes if node.is_connected_to(supplier.port)]
+
+            started = time.monotonic()
+            ending = asyncio.create_task(owner.end(how))
+            [new] = await until("a new link", lambda: sending(supplier, but=old))
+            times.append(new.first_submit_at - started)
+            await ending
+            await owner.start()
+            await owner.ready()
+        print(f"failover after {how.name}: {seconds(times)}")
+    for node in nodes:
+        await node.end()
+
+
+def sending(supplier, but=None):
+    return [link for link in supplier.links if link.first_submit_at and link is not but]
+
+
+async def restore(lab):
+    """From a start until the receipt for an old message has reached the customer."""
+    for engine in ("kafka", "embedded"):
+        supplier = await Supplier().listen()
+        node = await lab.node(lab.config(engine, supplier.port, link="window = 512"))
+        customer = await Customer.bind(node.smpp, "c0")
+        customer.submit(lab.options.pending)
+        await until("the load", lambda: supplier.submits >= lab.options.pending)
+        await node.settled()
+
+        cases = [("kept", signal.SIGKILL), ("kept", signal.SIGTERM), ("empty", signal.SIGTERM)]
+        old_messages = iter(range(1, lab.options.pending, 997))
+        for disk, how in cases if engine == "kafka" else cases[:2]:
+            readies, receipts, peak = [], [], 0
+            for _ in range(lab.options.runs):
+                await node.end(how)
+                await until("the link to close", lambda: not supplier.links)
+                if disk == "empty":
+                    shutil.rmtree(node.folder / "data")
+                started = time.monotonic()
+                await node.start()
+                ready = asyncio.create_task(timed(node.ready(), started))
+                receipts.append(await timed(receipt(node, supplier, next(old_messages)), started))
+                readies.append(await ready)
+                peak = max(peak, node.figure("VmHWM"))
+                # Or the next run could take a repeat of this receipt for its own.
+                await node.settled()
+                await asyncio.sleep(1)
+            print(f"{engine}, {disk} disk after {how.name}: receipt {seconds(receipts)};", end=" ")
+            print(f"ready {seconds(readies)}; peak {peak // 1024} MiB")
+        print(f"{engine}: the data folder holds {disk_mib(node.folder / 'data')} MiB")
+        await node.end()
+
+
+async def receipt(node, supplier, number):
+    customer = await Customer.bind(node.smpp, "c0")
+    await until("the link", lambda: supplier.links)
+    supplier.send_receipt(number)
+    await until("the receipt", lambda: customer.receipts)
+
+
+async def idle(lab):
+    """What a node costs with every peer bound and nothing to send."""
+    for engine in ("embedded", "kafka"):
+        for suppliers, customers in ((2, 2), (200, 1000)):
+            supplier = await Supplier().listen()
+            node = await lab.node(lab.config(engine, supplier.port, suppliers, customers))
+            binds = [await Customer.bind(node.smpp, f"c{n}") for n in range(customers)]
+            await until("every link", lambda: len(supplier.links) == suppliers)
+            await node.settled()
+            await asyncio.sleep(5)
+
+            before = cpu_seconds(node.process.pid), lab.broker_cpu_seconds()
+            await asyncio.sleep(IDLE_SECONDS)
+            after = cpu_seconds(node.process.pid), lab.broker_cpu_seconds()
+            own, broker = (100 * (b - a) / IDLE_SECONDS for a, b in zip(before, after))
+            if len(supplier.links) < suppliers or any(it.transport.is_closing() for it in binds):
+                raise SystemExit("a bind was lost")
+            print(
+                f"{engine}, {suppliers} suppliers, {customers} customers:",
+                f"{node.figure('Threads')} threads, {node.figure('VmRSS') // 1024} MiB,",
+                f"{own:.1f}% of a core; Kafka {broker:.1f}%",
+            )
+            await node.end()
+
+
+async def timed(work, started):
+    await work
+    return time.monotonic() - started
+
+
+def seconds(times):
+    return ", ".join(f"{it:.2f}" for it in times) + " s"
+
+
+def disk_mib(folder):
+    return subprocess.check_output(["du", "-sm", folder], text=True).split()[0]
+
+
+def main():
+    figures = {it.__name__: it for it in (failover, restore, idle)}
+    parser = argparse.ArgumentParser("python3 scripts/measure", description=__doc__)
+    parser.add_argument("figure", choices=figures)
+    parser.add_argument("--binary", type=Path, default=ROOT / "target/release/smsluice")
+    parser.add_argument("--brokers", type=int, default=1)
+    parser.add_argument("--runs", type=int, default=3, help="of each failover or restart")
+    parser.add_argument("--pending", type=int, default=1_000_000, help="receipts, for restore")
+    options = parser.parse_args()
+    if not options.binary.is_file():
+        parser.error(f"there is no {options.binary}; run `cargo build --release`")
+
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with contextlib.ExitStack() as cleanup:
+        asyncio.run(figures[options.figure](Lab(options, cleanup)))
+
+
+main()

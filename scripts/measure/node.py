@@ -1,0 +1,97 @@
+"""A node under measurement, as Linux accounts for it."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+PATIENCE = 300
+
+
+async def until(what, condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise SystemExit(f"gave up waiting for {what}")
+        await asyncio.sleep(0.01)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+class Node:
+    def __init__(self, binary, folder, config):
+        self.binary, self.folder, self.smpp, self.admin = binary, folder, free_port(), free_port()
+        self.process = None
+        listeners = f"smpp.listen = '127.0.0.1:{self.smpp}'\nadmin.listen = '127.0.0.1:{self.admin}'"
+        (folder / "smsluice.toml").write_text(f"{listeners}\n{config}")
+
+    async def start(self):
+        """Returns once its ports are open."""
+        with open(self.folder / "log", "a") as log:
+            command = [self.binary, "run"]
+            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+        await until("the node's ports", self.is_listening)
+
+    def is_listening(self):
+        if self.process.poll() is not None:
+            raise SystemExit((self.folder / "log").read_text()[-2000:])
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.admin)) == 0
+
+    async def ready(self):
+        def is_ready():
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            try:
+                return opener.open(f"http://127.0.0.1:{self.admin}/readyz", timeout=PATIENCE)
+            except OSError:
+                return False
+
+        for _ in range(PATIENCE * 20):
+            if await asyncio.to_thread(is_ready):
+                return
+            await asyncio.sleep(0.05)
+        raise SystemExit("gave up waiting for /readyz")
+
+    async def settled(self):
+        """Waits until every task of the cluster is open and has read nearly all of its input."""
+        command = [self.binary, "status", "--json"]
+        for _ in range(PATIENCE):
+            status = await asyncio.to_thread(subprocess.check_output, command, cwd=self.folder)
+            tasks = [task for node in json.loads(status)["nodes"] for task in node["tasks"]]
+            if tasks and all(task["open"] and task["lag"] < 10 for task in tasks):
+                return
+        raise SystemExit("gave up waiting for the stages")
+
+    async def end(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        await until("the node to exit", lambda: self.process.poll() is not None)
+
+    def discard(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def figure(self, name):
+        """A number from /proc/PID/status, in which memory is in KiB."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(f"\n{name}:")[2].split()[0])
+
+    def is_connected_to(self, port):
+        rows = (row.split() for row in Path("/proc/net/tcp").read_text().splitlines())
+        sockets = {f"socket:[{row[9]}]" for row in rows if row[2].endswith(f":{port:04X}")}
+        files = Path(f"/proc/{self.process.pid}/fd").iterdir()
+        return any(os.path.basename(os.path.realpath(file)) in sockets for file in files)

@@ -1,0 +1,129 @@
+"""Just enough SMPP to load a gateway and to see when it answers."""
+
+import asyncio
+import struct
+import time
+
+SUBMIT, DELIVER, BIND, RESPONSE = 4, 5, 9, 1 << 31
+HEADER = struct.Struct(">4I")
+
+
+def pdu(command, sequence, body=b""):
+    return HEADER.pack(16 + len(body), command, 0, sequence) + body
+
+
+def short_message(destination, text, esm_class=0):
+    addresses = b"\0\5\0Acme\0\1\1" + destination + b"\0"
+    return addresses + bytes([esm_class, 0, 0, 0, 0, 1, 0, 0, 0, len(text)]) + text
+
+
+class Peer(asyncio.Protocol):
+    def connection_made(self, transport):
+        self.transport, self.input = transport, b""
+
+    def data_received(self, data):
+        data, at, output = self.input + data, 0, []
+        while len(data) - at >= 16:
+            length, command, status, sequence = HEADER.unpack_from(data, at)
+            if len(data) - at < length:
+                break
+            at += length
+            output.append(self.on_pdu(command, status, sequence))
+        self.input = data[at:]
+        self.write(b"".join(output))
+
+    def write(self, data):
+        if not self.transport.is_closing():
+            self.transport.write(data)
+
+
+class Supplier:
+    """Takes every bind and submit, and sends no receipt unless asked to."""
+
+    def __init__(self, delay=0):
+        self.delay, self.links, self.submits = delay, [], 0
+
+    async def listen(self):
+        loop = asyncio.get_running_loop()
+        self.server = await loop.create_server(lambda: Link(self), "127.0.0.1", 0, backlog=1024)
+        self.port = self.server.sockets[0].getsockname()[1]
+        return self
+
+    def send_receipt(self, number):
+        text = b"id:%016x sub:001 dlvrd:001 stat:DELIVRD err:000" % number
+        self.links[-1].write(pdu(DELIVER, number, short_message(b"1", text, esm_class=4)))
+
+
+class Link(Peer):
+    def __init__(self, supplier):
+        self.supplier, self.first_submit_at = supplier, None
+
+    def on_pdu(self, command, status, sequence):
+        supplier = self.supplier
+        if command & RESPONSE:
+            return b""
+        if command == BIND:
+            supplier.links.append(self)
+            return pdu(BIND | RESPONSE, sequence, b"smsc\0")
+        if command != SUBMIT:
+            return pdu(command | RESPONSE, sequence)
+        self.first_submit_at = self.first_submit_at or time.monotonic()
+        supplier.submits += 1
+        response = pdu(SUBMIT | RESPONSE, sequence, b"%016x\0" % supplier.submits)
+        if not supplier.delay:
+            return response
+        asyncio.get_running_loop().call_later(supplier.delay, self.write, response)
+        return b""
+
+    def connection_lost(self, error):
+        if self in self.supplier.links:
+            self.supplier.links.remove(self)
+
+
+class Customer(Peer):
+    WINDOW = 256
+
+    def __init__(self):
+        self.bound = asyncio.get_running_loop().create_future()
+        self.wanted = self.accepted = self.in_flight = self.sequence = self.receipts = 0
+
+    @classmethod
+    async def bind(cls, port, name):
+        """Tries for as long as the gateway is starting."""
+        for _ in range(6000):
+            _, customer = await asyncio.get_running_loop().create_connection(cls, "127.0.0.1", port)
+            customer.write(pdu(BIND, 1, name.encode() + b"\0pw\0\0\x34\0\0\0"))
+            if await customer.bound:
+                return customer
+            customer.transport.close()
+            await asyncio.sleep(0.05)
+        raise SystemExit(f"{name} cannot bind")
+
+    def submit(self, count):
+        self.wanted += count
+        self.write(self.fill_window())
+
+    def fill_window(self):
+        output = b""
+        while self.in_flight < min(self.WINDOW, self.wanted - self.accepted):
+            self.in_flight += 1
+            self.sequence += 1
+            text = b"Your code is %06d. It is valid for ten minutes. Do not share it." % self.sequence
+            output += pdu(SUBMIT, self.sequence, short_message(b"4477%08d" % self.sequence, text))
+        return output
+
+    def on_pdu(self, command, status, sequence):
+        if command == BIND | RESPONSE:
+            self.bound.set_result(status == 0)
+        elif command == SUBMIT | RESPONSE:
+            self.in_flight -= 1
+            self.accepted += status == 0
+            return self.fill_window()
+        elif not command & RESPONSE:
+            self.receipts += command == DELIVER
+            return pdu(command | RESPONSE, sequence, b"\0" * (command == DELIVER))
+        return b""
+
+    def connection_lost(self, error):
+        if not self.bound.done():
+            self.bound.set_result(False)
