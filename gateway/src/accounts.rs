@@ -12,7 +12,7 @@ use smpp::Status;
 const BURST: Duration = Duration::from_secs(1);
 
 pub struct Accounts {
-    catalogue: Current,
+    pub(crate) catalogue: Current,
     by_name: Mutex<BTreeMap<String, Arc<Mutex<Account>>>>,
 }
 

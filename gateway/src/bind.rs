@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use catalogue::Customer;
 use edge::{Now, Origin, Sender, Tag};
 use foldhash::HashMap;
 use proto::Ids;
@@ -25,6 +26,7 @@ const REVOKED_DRAIN: Duration = Duration::from_secs(5);
 pub struct Bind {
     pub session: Session<Tag>,
     pub out: Outgoing,
+    pub closed_by: Option<CloseReason>,
     accounts: Arc<Accounts>,
     peer: SocketAddr,
     address: Address,
@@ -46,6 +48,7 @@ impl Bind {
         Self {
             session: Session::server(SessionConfig::default(), now.instant),
             out: Outgoing::default(),
+            closed_by: None,
             accounts,
             peer,
             address,
@@ -98,7 +101,7 @@ impl Bind {
     fn follow_catalogue(&mut self, now: Now) {
         let Some(seat) = self.seat.as_mut().filter(|_| self.abort_at.is_none()) else { return };
         if seat.refresh() {
-            self.session.set_window(seat.customer.window);
+            self.session.reconfigure(session_config(&seat.customer));
         } else {
             let name = &seat.customer.name;
             tracing::info!("customer {name} at {}: removed, or has a new password", self.peer);
@@ -107,6 +110,9 @@ impl Bind {
     }
 
     fn handle(&mut self, event: Event<Tag>, now: Now) {
+        if let Event::Closed(why) = event {
+            self.closed_by = Some(why);
+        }
         match event {
             Event::BindRequested(bind) => self.admit(&bind, now),
             Event::Message { request, sm } => match self.store(sm, now) {
@@ -141,7 +147,7 @@ impl Bind {
         };
         let customer = &seat.customer;
         tracing::info!("customer {} at {}: bound as {}", customer.name, self.peer, bind.kind);
-        self.session.set_window(customer.window);
+        self.session.reconfigure(session_config(customer));
         self.session.accept_bind();
         if bind.kind.can_receive() {
             let mut taker =
@@ -208,4 +214,8 @@ impl Bind {
             taker.settle(ticket, &answers);
         }
     }
+}
+
+fn session_config(customer: &Customer) -> SessionConfig {
+    SessionConfig { window: customer.window, ..SessionConfig::default() }
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use proxy_header::{Error, ParseConfig, ProxyHeader};
+use smpp::CloseReason;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// Reads the header, if the connection begins with one. Returns the address that it names, and
@@ -30,6 +31,11 @@ pub async fn read_header(
     Err(io::ErrorKind::UnexpectedEof.into())
 }
 
+/// Whether a session closed because it took the start of a header for an SMPP length.
+pub fn met_header(why: CloseReason) -> bool {
+    matches!(why, CloseReason::BadFrame { length } if [b"PROX", b"\r\n\r\n"].contains(&&length.to_be_bytes()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -48,6 +54,18 @@ mod tests {
                 stream.read_to_end(&mut rest).await.unwrap();
                 assert_eq!((source, &rest[..]), ("192.0.2.7:4000".parse().ok(), &b"\0rest"[..]));
             }
+        }
+    }
+
+    #[test]
+    fn a_header_that_reaches_a_session_is_known_for_one() {
+        let now = std::time::Instant::now();
+        for (bytes, expected) in [(V1, true), (V2, true), (b"GET / HTTP/1.1\r\nHost: x\r\n", false)]
+        {
+            let mut session = smpp::Session::<()>::server(Default::default(), now);
+            session.input().extend(bytes);
+            let Some(smpp::Event::Closed(why)) = session.poll_event(now) else { panic!() };
+            assert_eq!(met_header(why), expected);
         }
     }
 

@@ -164,9 +164,10 @@ impl Host {
             }
             Socket::Link { link, supplier, wires } => {
                 let settings = self.catalogue.load().supplier(&link.supplier.name).cloned();
-                let fits = settings
-                    .is_some_and(|new| Arc::ptr_eq(&new, &link.supplier) || link.update(&new, now));
-                if is_stopping || !fits {
+                if settings.as_ref().is_none_or(|new| !Arc::ptr_eq(new, &link.supplier)) {
+                    link.update(settings.as_ref(), now);
+                }
+                if is_stopping {
                     link.stop();
                 }
                 for (wire, bind) in wires.iter_mut().zip(&mut link.binds) {

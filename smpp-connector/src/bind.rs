@@ -47,19 +47,17 @@ impl Bind {
     }
 
     pub fn connected(&mut self, supplier: &Supplier, now: Instant) {
-        let config = SessionConfig {
-            window: supplier.window,
-            enquire_link_interval: supplier.enquire_link_interval,
-            response_timeout: supplier.response_timeout,
-            ..SessionConfig::default()
-        };
         let bind = smpp::Bind {
             system_type: supplier.system_type.clone(),
             ..smpp::Bind::new(self.kind, &supplier.system_id, supplier.password.expose())
         };
-        self.session = Some(Session::client(config, bind, now));
+        self.session = Some(Session::client(session_config(supplier), bind, now));
         self.connection = fastrand::u64(..);
         self.connected_at = now;
+    }
+
+    pub fn update(&mut self, supplier: &Supplier) {
+        self.session.iter_mut().for_each(|session| session.reconfigure(session_config(supplier)));
     }
 
     pub fn bound(&mut self) {
@@ -95,5 +93,14 @@ impl Bind {
 
     pub fn is_bound(&self) -> bool {
         self.session.as_ref().is_some_and(Session::is_bound)
+    }
+}
+
+fn session_config(supplier: &Supplier) -> SessionConfig {
+    SessionConfig {
+        window: supplier.window,
+        enquire_link_interval: supplier.enquire_link_interval,
+        response_timeout: supplier.response_timeout,
+        ..SessionConfig::default()
     }
 }

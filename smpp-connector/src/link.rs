@@ -46,6 +46,7 @@ pub struct Link {
     pub out: Outgoing,
     phase: Phase,
     is_stopping: bool,
+    is_retiring: bool,
     drain_timeout: Duration,
     taker: Taker<Outbound>,
     pacer: Pacer,
@@ -68,6 +69,7 @@ impl Link {
             out: Outgoing::default(),
             phase: Phase::Waiting,
             is_stopping: false,
+            is_retiring: false,
             drain_timeout,
             taker: Taker::new(&OUTBOUND, &supplier.name, address, Reach::ThisNode, now.instant)
                 .in_step(now.wall),
@@ -84,21 +86,21 @@ impl Link {
         self.is_stopping = true;
     }
 
-    /// Takes up new settings. Returns false if they need new binds, and so a new link.
-    pub fn update(&mut self, new: &Arc<Supplier>, now: Now) -> bool {
-        let Supplier { rate, receipts, receipt_timeout, on_unanswered, max_unconfirmed, .. } =
-            **new;
-        let old = Supplier::clone(&self.supplier);
-        if **new
-            != (Supplier { rate, receipts, receipt_timeout, on_unanswered, max_unconfirmed, ..old })
-        {
-            return false;
+    /// Takes up new settings. If the supplier is gone, or they need new binds, the link retires: it
+    /// stops, but with no process waiting for it, so that every submit has its whole time.
+    pub fn update(&mut self, new: Option<&Arc<Supplier>>, now: Now) {
+        fn binding(it: &Supplier) -> impl PartialEq {
+            (&it.address, &it.system_id, &it.password, &it.system_type, it.binds, it.receiver_binds)
         }
-        if rate != self.supplier.rate {
-            self.pacer = Pacer::new(rate, now.instant);
+        let Some(new) = new.filter(|new| binding(new) == binding(&self.supplier)) else {
+            self.is_retiring = true;
+            return;
+        };
+        if new.rate != self.supplier.rate {
+            self.pacer = Pacer::new(new.rate, now.instant);
         }
+        self.binds.iter_mut().for_each(|bind| bind.update(new));
         self.supplier = new.clone();
-        true
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -164,9 +166,13 @@ impl Link {
 
     fn advance(&mut self, now: Instant, is_connected: bool) {
         let has_tenure = self.has_tenure(now);
-        let must_leave = self.is_stopping || self.taker.is_recalled();
-        let closing =
-            |time: Duration| Phase::Closing { unbind_at: now + time / 2, abort_at: now + time };
+        let is_urgent = self.is_stopping || self.taker.is_recalled();
+        let must_leave = is_urgent || self.is_retiring;
+        let patience = match is_urgent {
+            true => self.drain_timeout,
+            false => self.drain_timeout + self.supplier.response_timeout,
+        };
+        let (unbind_by, abort_by) = (now + self.drain_timeout / 2, now + patience);
         self.phase = match self.phase {
             Phase::Waiting if must_leave => return self.leave(now),
             Phase::Waiting if has_tenure => {
@@ -177,7 +183,9 @@ impl Link {
                 return self.leave(now);
             }
             Phase::Closing { .. } if !is_connected => Phase::Waiting,
-            Phase::Serving if must_leave => closing(self.drain_timeout),
+            Phase::Serving if must_leave => {
+                Phase::Closing { unbind_at: unbind_by, abort_at: abort_by }
+            }
             Phase::Serving if !has_tenure => {
                 let name = &self.supplier.name;
                 tracing::warn!("supplier {name}: unbinding until sent parts can be recorded again");
@@ -186,13 +194,17 @@ impl Link {
             Phase::Closing { abort_at, .. } if !has_tenure => {
                 Phase::Closing { unbind_at: now, abort_at: abort_at.min(now + GRACE) }
             }
+            Phase::Closing { unbind_at, abort_at } => {
+                Phase::Closing { unbind_at, abort_at: abort_at.min(abort_by) }
+            }
             phase => phase,
         };
     }
 
     fn leave(&mut self, now: Instant) {
         self.taker.leave(now, &mut self.out);
-        self.phase = if self.is_stopping { Phase::Stopped } else { Phase::Waiting };
+        self.phase =
+            if self.is_stopping || self.is_retiring { Phase::Stopped } else { Phase::Waiting };
     }
 
     fn wind_down(&mut self, index: usize, now: Instant) {

@@ -22,8 +22,10 @@ pub struct Links {
 }
 
 struct Running {
+    /// The settings that it was made with.
+    supplier: Arc<Supplier>,
     /// Dropping it stops the link.
-    settings: Option<watch::Sender<Arc<Supplier>>>,
+    settings: watch::Sender<Option<Arc<Supplier>>>,
     bound: Arc<Mutex<Option<usize>>>,
     task: AbortOnDropHandle<()>,
 }
@@ -57,28 +59,37 @@ impl Links {
         }
     }
 
-    /// A link's successor starts only once it has ended, so the supplier never sees both.
+    /// A link's successor, under its name or another, starts only once it has ended, so that the
+    /// supplier never sees both.
     fn follow(&self, catalogue: &Current, node: &Node, drain_timeout: Duration) {
         let (catalogue, mut links) = (catalogue.load(), self.by_supplier.lock());
-        links.retain(|name, link| {
-            match (catalogue.supplier(name), &link.settings) {
-                (Some(new), Some(settings)) if !Arc::ptr_eq(new, &settings.borrow()) => {
-                    settings.send_replace(new.clone());
-                }
-                (None, _) => link.settings = None,
-                _ => {}
+        links.retain(|_, link| !link.task.is_finished());
+        let mut removed = Vec::new();
+        for (name, link) in links.iter() {
+            let new = catalogue.supplier(name);
+            if new.map(Arc::as_ptr) != link.settings.borrow().as_ref().map(Arc::as_ptr) {
+                link.settings.send_replace(new.cloned());
             }
-            !link.task.is_finished()
-        });
-        for supplier in catalogue.suppliers() {
-            if !links.contains_key(&supplier.name) {
+            removed.extend(new.is_none().then(|| link.supplier.clone()));
+        }
+        for new in catalogue.suppliers() {
+            let is_twin = |old: &Arc<Supplier>| {
+                (&old.address, &old.system_id) == (&new.address, &new.system_id)
+            };
+            if !links.contains_key(&new.name) && !removed.iter().any(is_twin) {
                 let ((settings, watched), bound) =
-                    (watch::channel(supplier.clone()), Arc::default());
-                let link = shell::run(watched, Arc::clone(&bound), node.clone(), drain_timeout);
+                    (watch::channel(Some(new.clone())), Arc::default());
+                let link = shell::run(
+                    new.clone(),
+                    watched,
+                    Arc::clone(&bound),
+                    node.clone(),
+                    drain_timeout,
+                );
                 let task = AbortOnDropHandle::new(tokio::spawn(link));
                 links.insert(
-                    supplier.name.clone(),
-                    Running { settings: Some(settings), bound, task },
+                    new.name.clone(),
+                    Running { supplier: new.clone(), settings, bound, task },
                 );
             }
         }

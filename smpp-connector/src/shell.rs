@@ -29,15 +29,15 @@ enum Wire {
     Closing(Pending<()>),
 }
 
-/// Runs a link until its settings are withdrawn or need new binds, and it has drained.
+/// Runs a link until it has retired, or until `settings` closes and it has drained.
 pub async fn run(
-    mut settings: watch::Receiver<Arc<Supplier>>,
+    supplier: Arc<Supplier>,
+    mut settings: watch::Receiver<Option<Arc<Supplier>>>,
     bound: Arc<Mutex<Option<usize>>>,
     node: Node,
     drain_timeout: Duration,
 ) {
     let mut port = node.port();
-    let supplier = settings.borrow_and_update().clone();
     let mut link = Link::new(supplier, port.address(), drain_timeout, Now::read());
     let mut wires: Vec<_> = link.binds.iter().map(|_| Wire::None).collect();
     let mut alarm = Alarm::default();
@@ -67,11 +67,10 @@ pub async fn run(
     loop {
         tokio::select! {
             () = poll_fn(|cx| turn(&mut link, cx)) => return,
-            changed = settings.changed() => {
-                if changed.is_err() || !link.update(&settings.borrow(), Now::read()) {
-                    break;
-                }
-            }
+            changed = settings.changed() => match changed {
+                Ok(()) => link.update(settings.borrow().as_ref(), Now::read()),
+                Err(_) => break,
+            },
         }
     }
     link.stop();

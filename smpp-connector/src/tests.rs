@@ -318,15 +318,29 @@ fn a_message_in_doubt_is_resent_and_marked_or_else_ends_as_unknown() {
 }
 
 #[test]
-fn a_new_rate_keeps_the_binds_and_a_new_password_does_not() {
-    let mut rig = Rig::new("");
+fn a_new_rate_and_window_keep_the_binds() {
+    let mut rig = Rig::new("window = 1");
     rig.wait(SECOND);
-    let paced = Supplier { rate: Some(1), ..Supplier::clone(&rig.link.supplier) };
-    assert!(rig.link.update(&paced.clone().into(), rig.now));
+    let connection = rig.link.binds[0].connection;
+    let new = Supplier { rate: Some(1), window: 5, ..Supplier::clone(&rig.link.supplier) };
+    rig.link.update(Some(&new.into()), rig.now);
     (0..9).for_each(|_| rig.send(1));
     rig.wait(3 * SECOND);
-    assert_eq!(rig.submits.len(), 2);
-    assert!(!rig.link.update(&Supplier { password: Secret::new("new"), ..paced }.into(), rig.now));
+    assert_eq!((rig.submits.len(), rig.link.binds[0].connection), (2, connection));
+}
+
+#[test]
+fn a_new_password_ends_the_link_only_once_a_slow_answer_has_come() {
+    let mut rig = Rig::new("");
+    rig.send(1);
+    rig.wait(SECOND);
+    let new = Supplier { password: Secret::new("new"), ..Supplier::clone(&rig.link.supplier) };
+    rig.link.update(Some(&new.into()), rig.now);
+    rig.wait(30 * SECOND);
+    rig.answer(0, Ok(b"id"));
+    rig.wait(SECOND);
+    assert!(rig.link.is_stopped());
+    assert_eq!(rig.attempts()[0].taken.len(), 1);
 }
 
 #[test]

@@ -193,9 +193,10 @@ impl<T> Session<T> {
         }
     }
 
-    /// Sets the window, which may depend on who has bound. What is in flight stays so.
-    pub fn set_window(&mut self, window: usize) {
-        self.config.window = window;
+    /// Takes up new settings. What is in flight keeps its deadline.
+    pub fn reconfigure(&mut self, config: SessionConfig) {
+        self.config = config;
+        self.next_probe = self.next_probe.min(self.now + config.enquire_link_interval);
     }
 
     /// Refuses the requested bind and closes.
