@@ -151,7 +151,8 @@ impl Bind {
         self.session.accept_bind();
         if bind.kind.can_receive() {
             let mut taker =
-                Taker::new(&DELIVERIES, &customer.name, self.address, Reach::Cluster, now.instant);
+                Taker::new(&DELIVERIES, &customer.name, self.address, Reach::Cluster, now.instant)
+                    .in_step(now.wall);
             taker.want(2 * customer.window as u32);
             self.taker = Some(taker);
         }

@@ -164,8 +164,9 @@ impl Log {
         self.alarm(format_args!(
             "{task} is held up by a transaction on {topic} that does not end. Kafka 4.3 and 4.4 \
              can drop a transaction's end marker while a partition has no leader. Find it with \
-             `kafka-transactions find-hanging --topic {topic}`, end it with `kafka-transactions \
-             abort --topic {topic} --partition P --start-offset N`, and run brokers of version 4.2"
+             `kafka-transactions find-hanging --topic {topic} --max-transaction-timeout 1`, end \
+             it with `kafka-transactions abort --topic {topic} --partition P --start-offset N`, \
+             and run brokers of version 4.2"
         ));
     }
 

@@ -9,10 +9,12 @@ use prost::Message;
 use super::notes::{Demand, Grant, Lease, Settled};
 use crate::{Address, Outgoing, Reach, Record, Timestamp, Topic};
 
-/// How long a demand that was answered shows that the outbox is still on this node. It is shorter
-/// than the time after which Kafka gives a silent node's tasks to another.
+/// How long a demand that was answered shows that the outbox is still on this node. With a socket's
+/// time to close, it is shorter than the hold that each commit on Kafka puts on the task.
 const TENURE: Duration = Duration::from_secs(6);
 const CONFIRM_INTERVAL: Duration = Duration::from_secs(1);
+/// For takers that need no tenure. There may be too many for one beat, so they share several.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
 const SEARCH_INTERVAL: Duration = Duration::from_millis(200);
 /// A taker asks for as much again as it finished in this time, which keeps a quick one busy while
 /// the outbox commits, and leaves a slow one's backlog in the outbox.
@@ -90,7 +92,7 @@ impl<I: Record> Taker<I> {
         }
     }
 
-    /// Times its heartbeats by the wall clock, so that those of all takers share one commit.
+    /// Times its heartbeats by the wall clock, so that takers share wake-ups and commits.
     pub fn in_step(self, born_at: Timestamp) -> Self {
         // Half a beat away from the outboxes' tick, which would start a commit before all are in.
         let beat = CONFIRM_INTERVAL.as_millis() as u64;
@@ -196,7 +198,9 @@ impl<I: Record> Taker<I> {
                 + match (&self.term, self.reach) {
                     (None, _) => self.until_beat(now, SEARCH_INTERVAL),
                     (Some(_), Reach::ThisNode) => self.until_beat(now, CONFIRM_INTERVAL),
-                    (Some(_), Reach::Cluster) => Duration::from_secs(3),
+                    (Some(_), Reach::Cluster) => {
+                        HEARTBEAT_INTERVAL - SEARCH_INTERVAL + self.until_beat(now, SEARCH_INTERVAL)
+                    }
                 };
         }
     }

@@ -221,3 +221,17 @@ fn the_disk_is_reclaimed_once_a_backlog_has_drained() {
         assert_eq!(rig.store.scan(&[1]).unwrap(), [(key(u32::MAX), survivor)]);
     }
 }
+
+#[test]
+fn a_store_is_empty_only_when_no_layer_has_a_live_row() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut rig = Rig::open(dir.path(), Vec::new());
+    for row in [Some(Row { due: Some(Timestamp(5)), value: Bytes::new() }), None] {
+        let is_empty = row.is_none();
+        rig.store.set(key(1), row).unwrap();
+        for step in [Rig::commit, Rig::start_checkpoint, Rig::finish_checkpoint] {
+            step(&mut rig);
+            assert_eq!(rig.store.is_empty().unwrap(), is_empty);
+        }
+    }
+}

@@ -59,6 +59,13 @@ impl Gateway {
         assert_eq!(self.runs.last_mut().unwrap().end_with(signal), Some(0));
     }
 
+    /// For a stop that must fail. Returns the log.
+    #[track_caller]
+    pub fn stop_badly(&mut self) -> String {
+        assert_eq!(self.runs.last_mut().unwrap().end_with(Signal::TERM), Some(1));
+        self.process().stderr()
+    }
+
     #[track_caller]
     pub fn kill(&mut self) {
         assert_eq!(self.runs.last_mut().unwrap().end_with(Signal::KILL), None);

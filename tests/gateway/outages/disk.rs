@@ -9,7 +9,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
 use tempfile::TempDir;
 
 use super::{Storage, survive_outages};
-use crate::harness::{Engine, Gateway, MAX_UNCONFIRMED, Process};
+use crate::harness::{Engine, Gateway, Load, MAX_UNCONFIRMED, Process};
 
 #[test]
 fn writes_that_fail_mean_try_later_until_they_work_again() {
@@ -24,6 +24,17 @@ fn a_full_disk_means_try_later_until_there_is_room() {
     let node =
         format!("node = {{ data_dir = {:?}, min_free_disk = '0B' }}", disk.path.join("data"));
     survive_disk_outages(&node, &disk);
+}
+
+#[test]
+fn a_stop_that_cannot_record_its_last_work_fails_and_says_what_may_repeat() {
+    let (load, mut gateway) = Load::start(Engine::Embedded, "node.drain_timeout = '1s'");
+    load.await_flow();
+    FileSizeLimit.fail(&gateway);
+    gateway.await_status("/readyz", 503);
+    let log = gateway.stop_badly();
+    assert!(log.contains("not recorded, so up to max_unconfirmed parts may repeat"), "{log}");
+    assert!(!log.contains("starting again"), "{log}");
 }
 
 /// The outages themselves repeat nothing, which leaves the one kill.

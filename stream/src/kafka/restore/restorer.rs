@@ -160,7 +160,13 @@ impl Restorer {
             let left_behind = earlier.mark()?.filter(|mark| !mark.is_released && !has_fenced);
             if let Some(mark) = left_behind.filter(|it| it.owner != self.shared.switchboard.node) {
                 tracing::info!("{id}: aborting the open transaction of node {:016x}", mark.owner);
-                transaction::fence(&self.shared, id.topic, mark.owner, &mut || self.check())?;
+                let patience = &mut || self.check();
+                if let Err(error) = transaction::fence(&self.shared, id.topic, mark.owner, patience)
+                {
+                    // The broker's own timeout is left, which is no reason to drop the open tasks.
+                    self.check()?;
+                    self.shared.log.complain(error);
+                }
                 has_fenced = true;
             }
             if withheld_since.get_or_insert(asked_at).elapsed() >= HANGING_TIME {
