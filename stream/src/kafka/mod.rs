@@ -106,11 +106,11 @@ pub fn start(settings: Settings, topology: Topology) -> Result<Engine> {
     })?;
     let own = shared.clone();
     engine.spawn("topics", admin_queue, move |inbox| admin::run(&own, inbox))?;
-    for spec in shared.topology.stages.iter().filter(|spec| spec.topic.per_key).cloned() {
-        let own = shared.clone();
-        engine.spawn("keys", work_queue(), move |inbox| keys::run(&own, &spec, inbox))?;
-    }
     for spec in shared.topology.stages.iter().cloned() {
+        if spec.topic.per_key {
+            let (own, spec) = (shared.clone(), spec.clone());
+            engine.spawn("keys", work_queue(), move |inbox| keys::run(&own, &spec, inbox))?;
+        }
         let own = shared.clone();
         engine.spawn(spec.topic.name, work_queue(), move |inbox| {
             let ended = worker::run(&own, &spec, inbox);
