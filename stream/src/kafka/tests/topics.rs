@@ -125,3 +125,26 @@ fn topics_keep_their_partition_count_and_a_change_stops_the_engine() {
         assert!(failure(engine).contains("has 3 partitions, but its state is laid out for 2"));
     }
 }
+
+#[test]
+#[ignore = "needs a Kafka broker: run scripts/test-all"]
+fn a_key_whose_offset_is_forgotten_goes_on_only_if_it_has_no_state() {
+    let rig = Rig::new();
+    let (admin, group) = (admin(&rig), rig.topic("counted"));
+    for (round, keep) in (0..).zip([false, true]) {
+        let engine = rig.start("a");
+        store(&engine, (round * 10..round * 10 + 10).map(|number| Item { keep, ..item(number) }));
+        rig.assert_seen_once(0..round * 10 + 10);
+        engine.stop().unwrap();
+        until("the group to be deleted", || {
+            within(PATIENCE, admin.delete_groups(&[&group], &AdminOptions::new()))?
+                .ok()?
+                .pop()?
+                .ok()
+        });
+    }
+    for node in ["a", "b"] {
+        let engine = kafka::start(rig.settings(node), topology(&LANES)).unwrap();
+        assert!(failure(engine).contains("has state, but no committed offset"));
+    }
+}
