@@ -29,13 +29,13 @@ use crate::{Result, Timestamp};
 /// A key is in use for this long after a socket asked for it.
 pub(super) const USE_TIME: Duration = Duration::from_secs(5);
 /// How often to look for the topics of keys that are asked for.
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 /// The same for a node that is not in the group, and so has nobody to keep in step with.
 const FIRST_LOOK_INTERVAL: Duration = Duration::from_millis(250);
 /// How often to look for keys that only other nodes know, and at those that are not in use.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(10);
 /// The time from looking to acting, within which every node should have its answers.
-const ACT_DELAY: Duration = Duration::from_millis(400);
+const ACT_DELAY: Duration = Duration::from_millis(900);
 
 #[derive(Default)]
 pub(super) struct Keys {
