@@ -2,13 +2,19 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::config_file::ConfigFile;
 use crate::output::{complain, counted};
 
 pub fn run(file: &ConfigFile) -> Result<()> {
     let config = file.load()?;
+    ensure!(
+        !config.draft.is_empty(),
+        "{} has nothing in it; restore it, or remove it and run `smsluice init{}`",
+        file.path.display(),
+        file.flag()
+    );
     for warning in &config.warnings {
         complain(format_args!("warning: {warning}"));
     }

@@ -9,6 +9,7 @@ mod engine;
 mod events;
 mod init;
 mod member;
+mod node_user;
 mod output;
 mod roles;
 mod run;

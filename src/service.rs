@@ -72,7 +72,7 @@ pub async fn run(
     }));
     let catalogue: Current = tokio::select! {
         known = known => known??,
-        Err(error) = wait_for_catalogue(&listeners, ready_by, &mut meanwhile) => return Err(error),
+        Err(error) = wait_for_catalogue(config, &listeners, ready_by, &mut meanwhile) => return Err(error),
         () = signals.next() => return Ok(()),
     };
     let id = data_dir.node;
@@ -146,6 +146,7 @@ pub async fn run(
 
 /// Keeps the ports answered. No stage, link or bind may run yet: the file may be stale.
 async fn wait_for_catalogue(
+    config: &Config,
     listeners: &Listeners,
     ready_by: Instant,
     meanwhile: impl Future<Output = Result<Infallible>>,
@@ -155,7 +156,7 @@ async fn wait_for_catalogue(
         tracing::warn!("the catalogue is not known yet; customers will be told to try later");
         tokio::select! {
             failed = meanwhile => failed,
-            never = waiting::turn_customers_away(listeners.smpp.as_ref()) => Ok(never),
+            never = waiting::turn_customers_away(listeners.smpp.as_ref(), &config.smpp) => Ok(never),
         }
     };
     tokio::select! {

@@ -3,11 +3,12 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use catalogue::{Change, Config, Document};
-use cluster::{Cause, Memo, Site, Store};
+use cluster::{Cause, Memo, Site, Store, hazards};
 
 use crate::config_file::{self, ConfigFile};
+use crate::node_user;
 use crate::output::{complain, counted, printable, table};
 
 #[derive(clap::Args)]
@@ -51,10 +52,19 @@ pub fn apply(options: &Apply) -> Result<()> {
     let usual = Some(Path::new(config_file::DEFAULT)).filter(|path| path.exists());
     let own = options.config.as_deref().or(usual).map(Config::load).transpose()?;
     let own = own.as_ref().unwrap_or(&new);
+    check_user(own, options.dry_run)?;
     let site = if options.dry_run { Site::to_read(own) } else { Site::to_write(own) }?;
     let mut store = Store::open(&site)?;
     for warning in &new.warnings {
         complain(format_args!("warning: {warning}"));
+    }
+
+    if own.kafka.is_none() && !node_user::has_run_in(&own.node.data_dir) {
+        complain(format_args!(
+            "warning: NO NODE HAS RUN in {}, so no running node gets this version; to reach one, \
+             name its file with -c",
+            site.name()
+        ));
     }
 
     let memo = Memo::read(&own.node.data_dir);
@@ -70,9 +80,15 @@ pub fn apply(options: &Apply) -> Result<()> {
     }
 
     let document = new.draft.document(&site.key);
+    if let Some(why) = hazards::refusal(&store.latest()?.document, &document) {
+        bail!("{} was not applied: {why}", new.path.display());
+    }
     publish(&site, &mut store, document, Cause::Apply, options.dry_run)?;
-    // A running node would see that its file is in step, but a stopped one must be told.
+    // A running node would see that its file is in step, but a stopped one must be told. That
+    // takes knowing how the node reads the file, and its environment may not be ours.
     if let Some(mut memo) = memo.filter(|memo| !options.dry_run && memo.is_about(own))
+        && !own.draft.uses_environment()
+        && node_user::check(&own.node.data_dir).is_ok()
         && own.draft.document(&site.key) == store.latest()?.document
     {
         memo.in_step_with = store.manifests().last().map(|current| current.id);
@@ -102,7 +118,9 @@ pub fn history(options: &History) -> Result<()> {
 }
 
 pub fn rollback(options: &Rollback) -> Result<()> {
-    let site = Site::to_read(&options.file.load()?)?;
+    let config = options.file.load()?;
+    check_user(&config, options.dry_run)?;
+    let site = Site::to_read(&config)?;
     let mut store = open(&site)?;
     let previous = Some(store.manifests().len() as u64 - 1).filter(|number| *number > 0);
     let number = options.version.or(previous);
@@ -122,6 +140,11 @@ pub fn open(site: &Site) -> Result<Store> {
     Ok(store)
 }
 
+/// Only the embedded engine keeps its versions in the data folder.
+fn check_user(config: &Config, dry_run: bool) -> Result<()> {
+    if dry_run || config.kafka.is_some() { Ok(()) } else { node_user::check(&config.node.data_dir) }
+}
+
 fn publish(
     site: &Site,
     store: &mut Store,
@@ -131,6 +154,9 @@ fn publish(
 ) -> Result<()> {
     let (latest, name) = (store.latest()?, site.name());
     let changes = latest.document.changes_to(&new);
+    for warning in hazards::warnings(&latest.document, &new) {
+        complain(format_args!("warning: {warning}"));
+    }
     let count = counted(changes.len(), "change");
     let outcome = if changes.is_empty() && latest.number > 0 {
         format!("No change: {name} stays at version {}.", latest.number)

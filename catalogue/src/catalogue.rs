@@ -1,6 +1,6 @@
 //! The business configuration, and the handle through which stages see its current version.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,16 +25,10 @@ pub struct Catalogue {
     routes: Routes,
     owners_by_number: HashMap<Box<[u8]>, Arc<Customer>>,
     owners_by_prefix: PrefixMap<Arc<Customer>>,
-    /// `None` for one that comes straight from a file.
-    lineage: Option<Lineage>,
-}
-
-/// A catalogue's place among a cluster's versions.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Lineage {
-    pub version: u64,
-    /// The suppliers that only earlier versions have.
-    pub removed: BTreeSet<String>,
+    /// The suppliers that only earlier versions have, as they last were.
+    removed: BTreeMap<String, Arc<Supplier>>,
+    version: u64,
+    is_superseded: bool,
 }
 
 impl Catalogue {
@@ -45,16 +39,38 @@ impl Catalogue {
 
     /// 0 for one that comes straight from a file.
     pub fn version(&self) -> u64 {
-        self.lineage.as_ref().map_or(0, |lineage| lineage.version)
+        self.version
+    }
+
+    /// Whether there is a later version, which this node cannot read.
+    pub fn is_superseded(&self) -> bool {
+        self.is_superseded
+    }
+
+    pub fn superseded(&self) -> Self {
+        Self { is_superseded: true, ..self.clone() }
     }
 
     /// Whether a supplier is known to be gone. A name that no version has had so far may come from
     /// one that this node is yet to see.
     pub fn has_removed(&self, supplier: &str) -> bool {
-        match &self.lineage {
-            Some(lineage) => lineage.removed.contains(supplier),
-            None => !self.suppliers.contains_key(supplier),
+        match self.version {
+            0 => !self.suppliers.contains_key(supplier),
+            _ => self.removed.contains_key(supplier),
         }
+    }
+
+    /// A supplier's settings, or its last ones if it is removed, for the messages that it still has.
+    pub fn last_known(&self, supplier: &str) -> Option<&Supplier> {
+        self.suppliers.get(supplier).or_else(|| self.removed.get(supplier)).map(Arc::as_ref)
+    }
+
+    /// Remembers the suppliers that `earlier` has and this has not.
+    pub fn after(mut self, earlier: &Self) -> Self {
+        let all = earlier.removed.iter().chain(&earlier.suppliers);
+        let gone = all.filter(|(name, _)| !self.suppliers.contains_key(*name));
+        self.removed.extend(gone.map(|(name, supplier)| (name.clone(), supplier.clone())));
+        self
     }
 
     pub fn customer(&self, name: &str) -> Option<&Arc<Customer>> {
@@ -91,8 +107,8 @@ impl Catalogue {
         self.owners_by_number.get(number).or_else(|| self.owners_by_prefix.longest_match(number))
     }
 
-    pub(crate) fn with(self, lineage: Lineage) -> Self {
-        Self { lineage: Some(lineage), ..self }
+    pub(crate) fn numbered(self, version: u64) -> Self {
+        Self { version, ..self }
     }
 
     pub(crate) fn read(file: &Table) -> Result<Self> {
@@ -106,7 +122,9 @@ impl Catalogue {
             routes: Routes::default(),
             owners_by_number: HashMap::default(),
             owners_by_prefix: PrefixMap::default(),
-            lineage: None,
+            removed: BTreeMap::new(),
+            version: 0,
+            is_superseded: false,
         };
         for (name, table) in file.named_tables("customers", &schema::CUSTOMER)? {
             catalogue.add_customer(name, &table)?;

@@ -152,6 +152,12 @@ impl Item {
     }
 }
 
+impl From<BTreeMap<String, Item>> for Item {
+    fn from(by_key: BTreeMap<String, Item>) -> Self {
+        Self::of(Kind::Table(Entries { by_key }))
+    }
+}
+
 impl fmt::Debug for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")

@@ -3,7 +3,7 @@
 //! A version is some chunks and then a manifest. It counts only if its parent is the version before
 //! it, so every reader picks the same winner of a race.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use catalogue::{Catalogue, Document, Key};
 use prost::Message;
@@ -61,25 +61,20 @@ pub struct Version {
     pub number: u64,
     #[prost(message, required, tag = "2")]
     pub document: Document,
-    /// The suppliers that only earlier versions have.
-    #[prost(string, repeated, tag = "3")]
-    removed: Vec<String>,
+    /// The suppliers that only earlier versions have, as they last were.
+    #[prost(message, required, tag = "4")]
+    removed: Document,
 }
 
 impl Version {
     /// The default, an empty version 0, comes before the first.
     pub(crate) fn followed_by(&self, document: Document) -> Self {
-        let mut removed: BTreeSet<_> = self.document.suppliers().chain(&self.removed).collect();
-        for supplier in document.suppliers() {
-            removed.remove(supplier);
-        }
-        let removed = removed.into_iter().cloned().collect();
+        let removed = self.document.removed_by(&document, &self.removed);
         Self { number: self.number + 1, document, removed }
     }
 
     pub fn catalogue(&self, key: &Key) -> Result<Catalogue> {
-        let removed = self.removed.iter().cloned().collect();
-        self.document.catalogue(key, self.number, removed).map_err(|error| {
+        self.document.catalogue(key, self.number, &self.removed).map_err(|error| {
             Error::Fatal(format!(
                 "{error} (another release of SMSluice published it: run that one, or apply a file \
                  that this one accepts)"
@@ -251,7 +246,7 @@ mod tests {
     fn a_supplier_is_remembered_as_removed_until_it_comes_back() {
         let next = |version: &Version, text: &str| version.followed_by(document(&key(1), text));
         let without = next(&next(&next(&Version::default(), &supplier("a")), ""), &supplier("b"));
-        assert_eq!(without.removed, ["a"]);
-        assert_eq!(next(&without, &supplier("a")).removed, ["b"]);
+        assert!(without.removed.suppliers().eq(["a"]));
+        assert!(next(&without, &supplier("a")).removed.suppliers().eq(["b"]));
     }
 }

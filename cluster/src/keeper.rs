@@ -1,20 +1,18 @@
 //! Keeps a node on the cluster's current catalogue, and offers the cluster the node's file.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use catalogue::{Config, Current, Document};
+use catalogue::{Config, Current};
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
 use tokio::sync::oneshot;
 
 use crate::error::Complaints;
-use crate::standing::Standing;
+use crate::offer::Offer;
 use crate::{Cause, Error, Memo, Result, Site, Store, changed_settings};
 
 /// How long a reload may wait to be noticed.
 const STEP: Duration = Duration::from_millis(200);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
-const CHANGES_LOGGED: usize = 10;
 
 /// Its thread ends soon after this is dropped.
 pub struct Keeper {
@@ -29,13 +27,10 @@ impl Keeper {
     ) -> Result<(Self, oneshot::Receiver<Result<Current>>)> {
         let ((reloads, asked), (first, known)) =
             (crossbeam_channel::bounded(1), oneshot::channel());
-        let settings = config.draft.settings(&site.key);
         let worker = Worker {
             site: site.clone(),
-            file: config.path.clone(),
-            data_dir: config.node.data_dir.clone(),
-            memo: Memo::new(config, settings, None),
-            offer: Some((config.draft.document(&site.key), Cause::Start)),
+            config: config.clone(),
+            offer: Some(Offer::new(config.draft.clone(), Cause::Start)),
             first: Some(first),
             current: None,
             seen: 0,
@@ -57,12 +52,10 @@ impl Keeper {
 
 struct Worker {
     site: Site,
-    file: PathBuf,
-    data_dir: PathBuf,
-    /// Its `in_step_with` is not used: the one on disk counts, since `apply` moves that too.
-    memo: Memo,
+    /// What the node started with.
+    config: Config,
     /// The node's file, until it has been weighed.
-    offer: Option<(Document, Cause)>,
+    offer: Option<Offer>,
     first: Option<oneshot::Sender<Result<Current>>>,
     current: Option<Current>,
     /// The id of the last version that was taken up, or found unreadable.
@@ -86,18 +79,18 @@ impl Worker {
     }
 
     fn follow(&mut self, reloads: &Receiver<()>) -> Result<()> {
+        // If the boards were removed, their key went with them.
+        self.site = Site::to_write(&self.config)?;
         let mut store = Store::open(&self.site)?;
+        if self.current.is_some() && store.manifests().iter().all(|it| it.id != self.seen) {
+            tracing::error!(
+                "the catalogue's history is gone from {}. This node keeps its version until a new \
+                 one is published; restart it soon, since `smsluice status` may not see it",
+                self.site.name()
+            );
+        }
         loop {
-            if let Some((document, cause)) = &self.offer {
-                match self.weigh(&mut store, document, *cause) {
-                    Err(Error::Overtaken(_)) => continue,
-                    Err(Error::Fatal(why)) if self.current.is_some() => {
-                        tracing::error!("SIGHUP changes nothing: {why}");
-                    }
-                    weighed => weighed?,
-                }
-                self.offer = None;
-            }
+            self.make_offer(&mut store)?;
             self.take_up(&store)?;
             store.follow(STEP)?;
             self.complaints.clear();
@@ -118,48 +111,40 @@ impl Worker {
     }
 
     fn reload(&mut self) {
-        let config = match Config::load(&self.file) {
+        let config = match Config::load(&self.config.path) {
             Ok(config) => config,
             Err(error) => return tracing::error!("SIGHUP changes nothing: {error}"),
         };
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let settings = config.draft.settings(&self.site.key);
-        if let Some(notice) = changed_settings(&self.memo.settings, &settings) {
-            tracing::warn!("{}: {notice}", self.file.display());
+        let [running, settings] =
+            [&self.config, &config].map(|it| it.draft.settings(&self.site.key));
+        if let Some(notice) = changed_settings(&running, &settings) {
+            tracing::warn!("{}: {notice}", config.path.display());
         }
-        self.offer = Some((config.draft.document(&self.site.key), Cause::Hangup));
+        self.offer = Some(Offer::new(config.draft, Cause::Hangup));
     }
 
-    /// Publishes the node's file if that can undo nothing, and otherwise says why not.
-    fn weigh(&self, store: &mut Store, document: &Document, cause: Cause) -> Result<()> {
-        store.catch_up()?;
-        let (file, current) = (self.file.display(), store.manifests().len());
-        let mut in_step_with = Memo::read(&self.data_dir).and_then(|memo| memo.in_step_with);
-        let fingerprint = document.fingerprint(&self.site.key);
-        match Standing::of(&fingerprint, in_step_with, store.manifests()) {
-            Standing::InStep => {
-                tracing::info!("{file} is in step with version {current} of the catalogue");
-                in_step_with = Some(store.manifests()[current - 1].id);
+    /// An offer that cannot be written waits, so that the node still runs what there is.
+    fn make_offer(&mut self, store: &mut Store) -> Result<()> {
+        while let Some(offer) = self.offer.as_mut().filter(|offer| offer.is_due()) {
+            match offer.weigh(store, &self.config, &self.site.key) {
+                Ok(()) => self.offer = None,
+                Err(Error::Overtaken(_)) => {}
+                Err(Error::Interrupted(why)) => {
+                    if offer.put_off(store) {
+                        let file = self.config.path.display();
+                        tracing::error!(
+                            "{file} is NOT APPLIED yet, and will be tried again: {why}"
+                        );
+                    }
+                }
+                Err(Error::Fatal(why)) if self.current.is_some() => {
+                    tracing::error!("{} changes nothing: {why}", offer.cause);
+                    self.offer = None;
+                }
+                Err(fatal) => return Err(fatal),
             }
-            Standing::Ahead => {
-                let number = store.publish(document.clone(), cause)?;
-                tracing::info!("published {file} as version {number} of the catalogue");
-                in_step_with = Some(store.manifests()[current].id);
-            }
-            Standing::Stale(number) => tracing::warn!(
-                "{file} is stale: it equals version {number} of the catalogue, so this node runs \
-                 the current version {current}. To go back, run `smsluice rollback {number}`"
-            ),
-            Standing::Diverged => tracing::error!(
-                "{file} was NOT APPLIED: it differs from the current version {current} of the \
-                 catalogue, and is not known to be an edit of that version, so it might undo \
-                 other changes. This node runs version {current}. The file would make these \
-                 changes: {}. If all are meant, run `smsluice apply -c {file} {file}`; otherwise \
-                 bring the file up to date first",
-                summary(&store.latest()?.document, document)
-            ),
         }
-        self.remember(in_step_with);
         Ok(())
     }
 
@@ -181,32 +166,20 @@ impl Worker {
             Ok(catalogue) => current.replace(catalogue),
             Err(error) => {
                 tracing::error!("staying on version {}: {error}", current.load().version());
+                current.replace(current.load().superseded());
                 return Ok(());
             }
         }
         // A file that was changed along with the cluster is in step, so its next edit counts.
         // One that does not load is not, and a start or a SIGHUP will say why.
         let key = &self.site.key;
-        let file = Config::load(&self.file).map(|file| file.draft.document(key).fingerprint(key));
+        let file =
+            Config::load(&self.config.path).map(|file| file.draft.document(key).fingerprint(key));
         if file.is_ok_and(|fingerprint| manifest.fingerprint == fingerprint) {
-            self.remember(Some(manifest.id));
+            let memo = Memo::new(&self.config, key, &manifest.fingerprint, Some(manifest.id));
+            memo.write(&self.config.node.data_dir);
         }
         tracing::info!("running version {} of the catalogue", manifest.number);
         Ok(())
     }
-
-    fn remember(&self, in_step_with: Option<u64>) {
-        let mut memo = self.memo.clone();
-        memo.in_step_with = in_step_with;
-        memo.write(&self.data_dir);
-    }
-}
-
-fn summary(old: &Document, new: &Document) -> String {
-    let changes = old.changes_to(new);
-    let mut shown = Vec::from_iter(changes.iter().take(CHANGES_LOGGED).map(ToString::to_string));
-    if changes.len() > shown.len() {
-        shown.push(format!("and {} more", changes.len() - shown.len()));
-    }
-    shown.join("; ")
 }

@@ -6,9 +6,11 @@
 
 mod envelope;
 mod error;
+pub mod hazards;
 mod history;
 mod keeper;
 mod memo;
+mod offer;
 pub mod presence;
 mod roster;
 mod site;

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use catalogue::{Config, Settings};
+use catalogue::{Config, Key, Settings};
 use prost::Message;
 use stream::FORMAT;
 
@@ -24,6 +24,9 @@ pub struct Memo {
     /// Those that the node last started with.
     #[prost(btree_map = "string, string", tag = "3")]
     pub settings: Settings,
+    /// The fingerprint of the file as the node itself last read it. A command may read other secrets.
+    #[prost(bytes, tag = "4")]
+    pub(crate) last_read: Vec<u8>,
 }
 
 impl Memo {
@@ -42,8 +45,10 @@ impl Memo {
         memo.ok()
     }
 
-    pub(crate) fn new(config: &Config, settings: Settings, in_step_with: Option<u64>) -> Self {
-        Self { file: identity(&config.path), in_step_with, settings }
+    /// `config` is what the node started with.
+    pub(crate) fn new(config: &Config, key: &Key, read: &[u8], in_step_with: Option<u64>) -> Self {
+        let (file, settings) = (identity(&config.path), config.draft.settings(key));
+        Self { file, in_step_with, settings, last_read: read.into() }
     }
 
     pub fn is_about(&self, config: &Config) -> bool {

@@ -54,7 +54,10 @@ impl Site {
             Some(kafka) => {
                 format!("the cluster {} at {}", kafka.topic_prefix, kafka.brokers.join(", "))
             }
-            None => format!("the data folder {}", self.data_dir.display()),
+            None => {
+                let path = std::path::absolute(&self.data_dir);
+                format!("the data folder {}", path.as_ref().unwrap_or(&self.data_dir).display())
+            }
         }
     }
 

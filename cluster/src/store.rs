@@ -111,6 +111,11 @@ impl Store {
         }
     }
 
+    /// 0 if there is no version.
+    pub(crate) fn latest_id(&self) -> u64 {
+        self.history.latest_id()
+    }
+
     pub(crate) fn catch_up(&mut self) -> Result<()> {
         let ignored = self.history.ignored;
         self.board.catch_up(&mut |record| self.history.take(&self.site.key, &record))?;

@@ -11,7 +11,7 @@ mod accounts;
 mod bind;
 mod deliveries;
 mod mailbox;
-mod proxy;
+pub mod proxy;
 mod server;
 #[cfg(test)]
 mod tests;

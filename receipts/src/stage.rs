@@ -1,7 +1,5 @@
 //! The stage: follows each message from the first news of it to its ending.
 
-use std::sync::Arc;
-
 use catalogue::Current;
 use proto::events::{Cause, Event, Kind, State};
 use proto::records::{self, Answer, Attempt, Delivery, Ending, Message, Receipt, result};
@@ -55,7 +53,7 @@ impl Receipts {
         } else {
             announce_sent(&tracked, &mut message, cx);
             let catalogue = self.catalogue.load();
-            let supplier = catalogue.supplier(&message.supplier).map(Arc::as_ref);
+            let supplier = catalogue.last_known(&message.supplier);
             if supplier.is_some_and(|supplier| !supplier.receipts) {
                 return self.end(tracked, message, Ending::new(State::Sent, Cause::None, now), cx);
             }
@@ -97,7 +95,7 @@ impl Receipts {
         let now = cx.now();
         let parking = |receipt: &Receipt| {
             let catalogue = self.catalogue.load();
-            wait(now, timers::parking(catalogue.supplier(&receipt.supplier).map(Arc::as_ref)))
+            wait(now, timers::parking(catalogue.last_known(&receipt.supplier)))
         };
         match Joins(self.grace).offer(receipt, parking, cx)? {
             Some(matched) => self.on_match(matched, cx),

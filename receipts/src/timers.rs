@@ -16,7 +16,7 @@ pub const AFTER_EXPIRY: Duration = Duration::from_secs(3600);
 const PARKING_MARGIN: Duration = Duration::from_secs(2 * 60);
 const LONGEST_GRACE: Duration = ENDING_KEPT;
 
-/// For a supplier that has left the catalogue.
+/// For a supplier that the catalogue knows nothing of.
 const DEFAULT_RECEIPT_TIMEOUT: Duration = Duration::from_secs(72 * 3600);
 const DEFAULT_RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
 

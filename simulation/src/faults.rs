@@ -90,7 +90,9 @@ impl World {
             Fault::Reconfigure => (0..hosts.len()).for_each(|node| self.soon(Fault::Reload(node))),
             Fault::Reload(node) => {
                 let catalogue = Catalogue::parse(&scene.plan.configuration(true));
-                hosts[node].catalogue.replace(catalogue.expect("a plan's configuration loads"));
+                let (catalogue, current) =
+                    (catalogue.expect("a plan's configuration loads"), &hosts[node].catalogue);
+                current.replace(catalogue.after(&current.load()));
                 if hosts[node].phase == Phase::Serving {
                     hosts[node].serve(cluster, scene);
                 }

@@ -1,6 +1,9 @@
 //! What becomes of a message in a supplier's outbox.
 
-use catalogue::{Current, OnUnanswered};
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use catalogue::{Catalogue, Current, OnUnanswered};
 use edge::Verdict;
 use proto::events::{Cause, Event, Kind, State};
 use proto::records::{self, Answer, Answers, Attempt, Ending, Message, Outbound, Tries};
@@ -9,10 +12,15 @@ use smpp::Status;
 use stream::outbox::{Eviction, Filing, Policy};
 use stream::{Context, Timestamp};
 
+/// Far longer than a node takes to hear of a new version.
+const UNKNOWN_GRACE: Duration = Duration::from_secs(60);
+
 pub struct Attempts {
-    pub catalogue: Current,
+    catalogue: Current,
     /// Whether the log has been told that a removed supplier's queue is being cleared.
-    pub has_warned: bool,
+    has_warned: bool,
+    /// Since when the queue has been waiting for a supplier that the catalogue knows nothing of.
+    unknown_since: Cell<Option<Instant>>,
 }
 
 impl Policy for Attempts {
@@ -24,7 +32,6 @@ impl Policy for Attempts {
             fail(outbound.message, State::Rejected, Cause::TooLong, cx);
             return None;
         }
-        outbound.tries.never_repeat = self.never_repeats(&outbound).then_some(true);
         Some(outbound)
     }
 
@@ -66,15 +73,35 @@ impl Policy for Attempts {
         let catalogue = self.catalogue.load();
         let limit = catalogue.supplier(supplier).map_or(0, |it| it.max_unconfirmed as u32);
         // A file with no routes at all was more likely cut short than meant to reject every queue.
-        let is_gone = catalogue.has_removed(supplier) && !catalogue.routes().is_empty();
-        (!is_gone).then_some(limit)
+        (!self.is_gone(supplier, &catalogue) || catalogue.routes().is_empty()).then_some(limit)
     }
 }
 
 impl Attempts {
-    fn never_repeats(&self, Outbound { message, tries }: &Outbound) -> bool {
-        let setting = self.catalogue.load().supplier(&message.supplier).map(|it| it.on_unanswered);
-        setting.map_or(tries.never_repeat(), |setting| setting == OnUnanswered::NeverRepeat)
+    pub fn new(catalogue: Current) -> Self {
+        Self { catalogue, has_warned: false, unknown_since: Cell::new(None) }
+    }
+
+    /// A history that was begun anew does not remember the suppliers of the old one.
+    fn is_gone(&self, supplier: &str, catalogue: &Catalogue) -> bool {
+        let (since, is_removed) = (self.unknown_since.take(), catalogue.has_removed(supplier));
+        if is_removed || catalogue.supplier(supplier).is_some() || catalogue.is_superseded() {
+            return is_removed;
+        }
+        let since = since.unwrap_or_else(|| {
+            tracing::warn!(
+                "supplier {supplier} has a queue but is not in the catalogue; unless it is added \
+                 within {UNKNOWN_GRACE:?}, it counts as removed"
+            );
+            Instant::now()
+        });
+        self.unknown_since.set(Some(since));
+        since.elapsed() >= UNKNOWN_GRACE
+    }
+
+    fn never_repeats(&self, supplier: &str) -> bool {
+        let setting = self.catalogue.load().last_known(supplier).map(|it| it.on_unanswered);
+        setting == Some(OnUnanswered::NeverRepeat)
     }
 
     /// Closes the attempt, or returns the message for another try.
@@ -91,7 +118,7 @@ impl Attempts {
                 let ending = Ending::new(State::Rejected, Cause::Refused, cx.now());
                 Some(Ending { peer_error: code(status).into(), ..ending })
             }
-            Verdict::Unanswered if self.never_repeats(&outbound) => {
+            Verdict::Unanswered if self.never_repeats(&outbound.message.supplier) => {
                 Some(Ending::new(State::Unknown, Cause::Unanswered, cx.now()))
             }
             _ => return Some(retry(outbound, verdict, taken, cx)),
@@ -156,4 +183,39 @@ fn close(message: Message, taken: Vec<Answer>, failure: Option<Ending>, cx: &mut
 
 fn code(status: Status) -> String {
     format!("0x{:02X}", status.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use catalogue::{Config, Document, Key};
+
+    use super::*;
+
+    fn with_supplier(name: &str, keys: &str) -> String {
+        format!(
+            "routes = [{{ suppliers = ['{name}'] }}]\n\
+             [suppliers.{name}]\naddress = 'a:1'\nsystem_id = 'us'\npassword = 'pw'\n{keys}"
+        )
+    }
+
+    #[test]
+    fn a_removed_supplier_still_never_repeats() {
+        let old = Catalogue::parse(&with_supplier("old", "on_unanswered = 'never_repeat'"));
+        let new = Catalogue::parse(&with_supplier("new", "")).unwrap().after(&old.unwrap());
+        let attempts = Attempts::new(Current::new(new));
+        assert!(attempts.never_repeats("old") && !attempts.never_repeats("new"));
+    }
+
+    #[test]
+    fn a_supplier_that_stays_unknown_counts_as_removed_unless_the_node_is_behind() {
+        let key = Key::parse(&"0".repeat(64)).unwrap();
+        let draft = Config::parse(&with_supplier("new", ""), "a.toml").unwrap().draft;
+        let first = draft.document(&key).catalogue(&key, 1, &Document::default()).unwrap();
+        let attempts = Attempts::new(Current::new(first.clone()));
+        assert_eq!(attempts.limit("old"), Some(0));
+        attempts.unknown_since.set(attempts.unknown_since.get().map(|it| it - UNKNOWN_GRACE));
+        assert_eq!(attempts.limit("old"), None);
+        attempts.catalogue.replace(first.superseded());
+        assert_eq!(attempts.limit("old"), Some(0));
+    }
 }

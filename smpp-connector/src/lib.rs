@@ -28,5 +28,5 @@ use stream::Stage;
 use stream::outbox::Outbox;
 
 pub fn stage(catalogue: Current) -> impl Stage<Input = Outbound> {
-    Outbox::new(attempts::Attempts { catalogue, has_warned: false })
+    Outbox::new(attempts::Attempts::new(catalogue))
 }

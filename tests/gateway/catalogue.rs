@@ -5,7 +5,7 @@ use std::io;
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::thread;
 
-use rustix::process::{Signal, kill_process};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, kill_process, prlimit};
 use smpp::{BindKind, Status};
 use stream::board::{self, Board, Keep};
 use tempfile::TempDir;
@@ -204,6 +204,57 @@ fn a_stopped_node_takes_up_what_was_applied_meanwhile(engine: Engine) {
     gateway.run();
     await_version(&gateway, 3);
     globex(&gateway).unwrap();
+}
+
+#[test]
+fn an_edit_that_cannot_be_written_waits_and_holds_up_no_version() {
+    let (_carrier, gateway) = start(Engine::Embedded, "");
+    let (pid, usual) = (gateway.process().pid(), getrlimit(Resource::Fsize));
+    let limit = |current| prlimit(Some(pid), Resource::Fsize, Rlimit { current, ..usual }).unwrap();
+    // Too large for the limit, which the log stays under.
+    let numbers = Vec::from_iter(100_000..120_000);
+    let large = draft(&gateway, &format!("{GLOBEX}\ncustomers.globex.numbers = {numbers:?}"));
+    let first = own_file(&gateway);
+    let hang_up_with = |file: &str| {
+        limit(Some(100_000));
+        write_own_file(&gateway, file);
+        kill_process(pid, Signal::HUP).unwrap();
+    };
+    hang_up_with(&large.to_string());
+    await_log(&gateway, "NOT APPLIED yet");
+    limit(usual.current);
+    await_version(&gateway, 2);
+
+    hang_up_with(&large.to_string().replace("globex", "initech"));
+    let failures = || gateway.process().stderr().matches("NOT APPLIED yet").count();
+    until("a second failure", || (failures() == 2).then_some(()));
+    fs::write(gateway.dir().join("new.toml"), first).unwrap();
+    gateway.command(&["apply", "new.toml"]).success();
+    await_version(&gateway, 3);
+}
+
+#[test]
+fn a_running_node_follows_a_history_that_is_begun_anew() {
+    let (_carrier, gateway) = start(Engine::Embedded, "");
+    fs::rename(board::folder(&gateway.data_dir()), gateway.dir().join("old")).unwrap();
+    assert!(apply(&gateway, GLOBEX).contains("Published version 1"));
+    await_log(&gateway, "history is gone");
+    until("the new customer", || globex(&gateway).ok());
+}
+
+#[test]
+fn apply_warns_where_no_node_has_run_and_refuses_an_empty_file() {
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("new.toml"), GLOBEX).unwrap();
+    let mut apply = smsluice(dir.path(), &["apply", "new.toml"]);
+    assert_eq!(apply.exit_code(), Some(0));
+    assert!(apply.stderr().contains("NO NODE HAS RUN in the data folder /"), "{}", apply.stderr());
+
+    fs::write(dir.path().join("new.toml"), "# cut short").unwrap();
+    let mut apply = smsluice(dir.path(), &["apply", "new.toml"]);
+    assert_eq!(apply.exit_code(), Some(1));
+    assert!(apply.stderr().contains("no customer and no supplier"), "{}", apply.stderr());
+    assert!(smsluice(dir.path(), &["check", "-c", "new.toml"]).failure().contains("nothing in it"));
 }
 
 /// As anyone with access to the brokers or the folder could.

@@ -94,6 +94,17 @@ fn sent_is_final_at_a_supplier_without_receipts() {
 }
 
 #[test]
+fn a_removed_suppliers_last_settings_hold_for_its_messages() {
+    let earlier = Catalogue::parse(CATALOGUE).unwrap();
+    let mut rig = Rig::with(Catalogue::parse("").unwrap().after(&earlier));
+    rig.close(&Message { supplier: "mute".into(), ..message(&[1]) }, 1, &["a"]);
+    assert_eq!(rig.told(), [(1, Sent)]);
+    rig.close(&message(&[2]), 1, &["b"]);
+    rig.wait(RECEIPT_TIMEOUT + 1);
+    assert_eq!(rig.told(), [(2, State::Unknown)]);
+}
+
+#[test]
 fn each_id_gets_only_the_receipt_that_it_asked_for() {
     let (mut rig, mut message) = (Rig::new(), message(&[0, 1, 2, 3]));
     message.handles.iter_mut().for_each(|handle| handle.registered_delivery = handle.id.low as u32);

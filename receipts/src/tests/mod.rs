@@ -35,7 +35,11 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        let catalogue = Current::new(Catalogue::parse(CATALOGUE).unwrap());
+        Self::with(Catalogue::parse(CATALOGUE).unwrap())
+    }
+
+    fn with(catalogue: Catalogue) -> Self {
+        let catalogue = Current::new(catalogue);
         let build = move || Receipts::new(catalogue.clone());
         Self { driver: Driver::new(Topology::default().stage(&RESULTS, build)) }
     }

@@ -4,7 +4,7 @@
 //! half a record.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -28,6 +28,8 @@ pub(super) struct Files {
     dir: PathBuf,
     keep: Keep,
     next: u64,
+    /// How the last record began, if all are kept. Its checksum tells it from a successor.
+    last: Option<[u8; 5]>,
 }
 
 impl Files {
@@ -35,7 +37,7 @@ impl Files {
         if data_dir.join("format").exists() {
             data_dir::check_format(data_dir)?;
         }
-        Ok(Self { dir: folder(data_dir).join(name), keep, next: 0 })
+        Ok(Self { dir: folder(data_dir).join(name), keep, next: 0, last: None })
     }
 
     fn path(&self, number: u64) -> PathBuf {
@@ -78,7 +80,19 @@ impl Files {
         })
     }
 
+    /// Otherwise we would wait for a number that a new board is far from.
+    fn check_is_the_same(&self) -> Result<()> {
+        let Some(last) = self.last else { return Ok(()) };
+        let (path, mut head) = (self.path(self.next - 1), [0; 5]);
+        match File::open(&path).and_then(|mut file| file.read_exact(&mut head)) {
+            Ok(()) if head == last => Ok(()),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error).during(path.display()),
+            _ => Err(Error::Interrupted(format!("{} was removed or replaced", self.dir.display()))),
+        }
+    }
+
     fn read_next(&mut self) -> Result<Option<Bytes>> {
+        self.check_is_the_same()?;
         loop {
             if self.keep == Keep::Recent {
                 let kept = self.list().during(self.dir.display())?;
@@ -105,6 +119,7 @@ impl Files {
             }
             self.next = self.next.saturating_add(1);
             if is_whole {
+                self.last = file.first_chunk().copied().filter(|_| self.keep == Keep::All);
                 return Ok(Some(file.slice(5..)));
             }
         }
@@ -190,5 +205,17 @@ mod tests {
         (0..30).for_each(|n| board.append(&[n]).unwrap());
         fs::write(board.path(28), []).unwrap();
         assert_eq!(read(&mut board).unwrap().concat(), [22, 23, 24, 25, 26, 27, 29]);
+    }
+
+    #[test]
+    fn a_reader_notices_that_the_board_was_begun_anew() {
+        let dir = TempDir::new().unwrap();
+        let mut board = open(&dir, Keep::All);
+        board.append(b"old").unwrap();
+        read(&mut board).unwrap();
+        fs::remove_dir_all(folder(dir.path())).unwrap();
+        assert!(board.next(Duration::ZERO).is_err());
+        board.append(b"new").unwrap();
+        assert!(board.next(Duration::ZERO).is_err());
     }
 }

@@ -171,39 +171,12 @@ impl<'a> Admin<'a> {
         }
     }
 
-    /// Brokers answer with the values in force, so their own defaults are checked too.
     fn check_settings(&self, plans: &[Plan]) -> Result<()> {
-        const ACTIVITY: &str = "reading the settings of topics";
         let plans =
             plans.iter().filter(|it| !it.rules.is_empty() && self.survey.count(&it.name) > 0);
         let plans: BTreeMap<_, _> =
             plans.map(|it| (self.shared.cluster().name(&it.name), it)).collect();
-        if plans.is_empty() {
-            return Ok(());
-        }
-        let topics: Vec<_> = plans.keys().map(|name| ResourceSpecifier::Topic(name)).collect();
-        let described = wait(self.client.describe_configs(&topics, &within(CREATE_TIMEOUT)))?;
-        let (mut mends, mut unchecked) = (Vec::new(), Vec::new());
-        // The answers come in the order asked.
-        for ((topic, plan), found) in plans.iter().zip(described.during(ACTIVITY)?) {
-            let found = found.during(ACTIVITY)?;
-            unchecked.extend(found.entries.is_empty().then_some(topic));
-            mends.extend(plan.mend_command(topic, |name| found.get(name)?.value.clone()));
-        }
-        if let Some(topic) = unchecked.first() {
-            tracing::warn!(
-                "Kafka withholds the settings of {} topics, such as {topic}, so their retention \
-                 is not checked; allow DescribeConfigs",
-                unchecked.len()
-            );
-        }
-        match mends.is_empty() {
-            true => Ok(()),
-            false => Err(Error::Fatal(format!(
-                "these topics are set up so that Kafka could drop messages; run\n{}",
-                mends.join("\n")
-            ))),
-        }
+        check_settings(&self.client, &plans, "messages")
     }
 
     /// Makes the topics that are missing, and waits until a broker lists them.
@@ -246,6 +219,41 @@ impl<'a> Admin<'a> {
             std::thread::sleep(Duration::from_millis(20));
         }
         Err(Error::Interrupted("the brokers do not list the topics that were made".into()))
+    }
+}
+
+/// Brokers answer with the values in force, so their own defaults are checked too.
+pub(super) fn check_settings(
+    client: &AdminClient<Log>,
+    plans: &BTreeMap<String, &Plan>,
+    contents: &str,
+) -> Result<()> {
+    const ACTIVITY: &str = "reading the settings of topics";
+    if plans.is_empty() {
+        return Ok(());
+    }
+    let topics: Vec<_> = plans.keys().map(|name| ResourceSpecifier::Topic(name)).collect();
+    let described = wait(client.describe_configs(&topics, &within(CREATE_TIMEOUT)))?;
+    let (mut mends, mut unchecked) = (Vec::new(), Vec::new());
+    // The answers come in the order asked.
+    for ((topic, plan), found) in plans.iter().zip(described.during(ACTIVITY)?) {
+        let found = found.during(ACTIVITY)?;
+        unchecked.extend(found.entries.is_empty().then_some(topic));
+        mends.extend(plan.mend_command(topic, |name| found.get(name)?.value.clone()));
+    }
+    if let Some(topic) = unchecked.first() {
+        tracing::warn!(
+            "Kafka withholds the settings of {} topics, such as {topic}, so their retention \
+                 is not checked; allow DescribeConfigs",
+            unchecked.len()
+        );
+    }
+    match mends.is_empty() {
+        true => Ok(()),
+        false => Err(Error::Fatal(format!(
+            "these topics are set up so that Kafka could drop {contents}; run\n{}",
+            mends.join("\n")
+        ))),
     }
 }
 

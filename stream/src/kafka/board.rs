@@ -13,8 +13,9 @@ use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedPro
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{ClientContext, Message, Offset};
 
-use super::Cluster;
 use super::client::{self, Log, Properties};
+use super::layout::Plan;
+use super::{Cluster, admin};
 use crate::board::{Board, Keep};
 use crate::error::During;
 use crate::{Error, Result};
@@ -47,7 +48,17 @@ pub fn board(
     ];
     let reader = cluster.consumer(&[("fetch.wait.max.ms", "1000")], &rules, LOG.clone())?;
     let (cluster, reader) = (cluster.clone(), Some(reader));
-    Ok(Box::new(Topic { cluster, replication, topic, keep, reader, next: None, writer: None }))
+    let unchecked = (keep == Keep::All).then(|| Plan::board(name));
+    Ok(Box::new(Topic {
+        cluster,
+        replication,
+        topic,
+        keep,
+        unchecked,
+        reader,
+        next: None,
+        writer: None,
+    }))
 }
 
 struct Topic {
@@ -55,6 +66,8 @@ struct Topic {
     replication: Option<u32>,
     topic: String,
     keep: Keep,
+    /// The settings that the topic must have, if someone else made it.
+    unchecked: Option<Plan>,
     /// Taken only to be closed.
     reader: Option<BaseConsumer<Log>>,
     /// `None` until the topic is known to exist.
@@ -88,12 +101,17 @@ impl Topic {
             Keep::All if oldest == 0 => 0,
             Keep::All => {
                 return Err(Error::Fatal(format!(
-                    "the topic {} has lost its oldest records, though it must keep all; delete it, \
-                     and it will be made anew",
+                    "the topic {} has lost its oldest records, though it must keep all; stop every \
+                     node, delete the topic, and start the up-to-date node first, since its file \
+                     becomes version 1",
                     self.topic
                 )));
             }
         };
+        if let Some(plan) = &self.unchecked {
+            let client = self.cluster.client(&[], &[], LOG.clone())?;
+            admin::check_settings(&client, &[(self.topic.clone(), plan)].into(), "records")?;
+        }
         let position = client::position(&self.topic, 0, Offset::Offset(start))?;
         self.reader().assign(&position).during(&self.topic)?;
         self.next = Some(start);
@@ -127,7 +145,8 @@ impl Topic {
         let made = admin.create_topics([&topic], &options.operation_timeout(Some(TIMEOUT)));
         let runtime = tokio::runtime::Builder::new_current_thread().build().during(&making)?;
         match runtime.block_on(made).during(&making)?.pop() {
-            None | Some(Ok(_) | Err((_, Code::TopicAlreadyExists))) => {}
+            Some(Ok(_)) => self.unchecked = None,
+            None | Some(Err((_, Code::TopicAlreadyExists))) => {}
             Some(Err((_, code))) => return Err(self.explain("make", code)),
         }
 

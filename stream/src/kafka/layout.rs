@@ -46,6 +46,11 @@ impl Plan {
             .map(|(name, rules)| Self { name, partitions, rules, defaults: segments() })
     }
 
+    /// A board that keeps every record.
+    pub fn board(name: &str) -> Self {
+        Self { name: name.into(), partitions: 1, rules: keep_all(), defaults: Vec::new() }
+    }
+
     pub fn dead_letters() -> Self {
         Self { name: DEAD_LETTERS.into(), partitions: 1, rules: Vec::new(), defaults: keep_all() }
     }

@@ -4,6 +4,7 @@ use rdkafka::admin::{AdminClient, AdminOptions, AlterConfig, NewPartitions, NewT
 use rdkafka::admin::{ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::{Offset, TopicPartitionList};
+use stream::board::Keep;
 use stream::kafka;
 
 use super::input;
@@ -147,4 +148,21 @@ fn a_key_whose_offset_is_forgotten_goes_on_only_if_it_has_no_state() {
         let engine = kafka::start(rig.settings(node), topology(&LANES)).unwrap();
         assert!(failure(engine).contains("has state, but no committed offset"));
     }
+}
+
+#[test]
+#[ignore = "needs a Kafka broker: run scripts/test-all"]
+fn a_board_that_must_keep_all_refuses_a_topic_that_would_not() {
+    let rig = Rig::new();
+    let (admin, name) = (admin(&rig), rig.topic("notices"));
+    let new = [NewTopic::new(&name, 1, TopicReplication::Fixed(1))];
+    within(PATIENCE, admin.create_topics(&new, &AdminOptions::new())).unwrap().unwrap();
+    rig.await_partition(&name, 0);
+
+    let cluster = rig.settings("a").cluster;
+    let read = || kafka::board(&cluster, None, "notices", Keep::All)?.catch_up(&mut drop);
+    let why = read().unwrap_err().to_string();
+    assert!(why.contains(&format!("--topic {name} --add-config retention.ms=-1 ")), "{why}");
+    configure(&rig, "notices", &[("retention.ms", "-1")]);
+    read().unwrap();
 }
