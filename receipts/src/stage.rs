@@ -9,7 +9,7 @@ use stream::{Context, DueRow, Record, Result, Stage, Table, Timestamp};
 
 use crate::join::{Joins, Match};
 use crate::matching::handset;
-use crate::timers::{self, AFTER_EXPIRY, ENDING_KEPT, Grace, wait};
+use crate::timers::{self, AFTER_EXPIRY, ENDING_KEPT, Grace, SECOND_LOOK, wait};
 use crate::tracked::TrackedExt;
 
 const MESSAGES: Table<Tracked> = Table::new(0);
@@ -61,7 +61,7 @@ impl Receipts {
             if let Some(ending) = tracked.verdict() {
                 return self.end(tracked, message, ending, cx);
             }
-            tracked.wait = wait(now, timers::receipt_timeout(supplier));
+            tracked.wait = wait(now, supplier.map_or(SECOND_LOOK, |it| it.receipt_timeout));
             tracked.hurry_if_failed(now);
         }
         tracked.message = Some(message.to_bytes());
@@ -146,13 +146,32 @@ impl Receipts {
         }
         let message = tracked.read_message()?;
         if tracked.sent() {
-            let ending = tracked.failure().cloned().unwrap_or_else(|| silence(cx.now()));
-            return self.end(tracked, message, ending, cx);
+            return self.on_silence(tracked, message, cx);
         }
         // Whoever closes the attempt ends the message. Only the aliases are ours to answer.
         self.forget_parts(&mut tracked, &message, cx)?;
         deliver_to_aliases(Message { handles: tracked.aliases, ..message }, silence(cx.now()), cx);
         Ok(())
+    }
+
+    /// Looks at the supplier again, since this node may not have known it when the wait began.
+    fn on_silence(&self, mut tracked: Tracked, message: Message, cx: &mut Context) -> Result<()> {
+        let (catalogue, now) = (self.catalogue.load(), cx.now());
+        let supplier = catalogue.last_known(&message.supplier);
+        let whole = wait(Timestamp(tracked.wait.from), timers::receipt_timeout(supplier));
+        let ending = match tracked.failure() {
+            Some(failure) => failure.clone(),
+            None if supplier.is_some_and(|it| !it.receipts) => {
+                Ending::new(State::Sent, Cause::None, now)
+            }
+            None if whole.until <= now.0 => silence(now),
+            None => {
+                tracked.wait = whole;
+                self.keep(&message.id.key(), &tracked, cx);
+                return Ok(());
+            }
+        };
+        self.end(tracked, message, ending, cx)
     }
 
     fn end(

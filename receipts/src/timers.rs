@@ -13,6 +13,8 @@ pub const AFTER_FAILURE: Duration = Duration::from_secs(60);
 pub const ENDING_KEPT: Duration = Duration::from_secs(4 * 60);
 /// An attempt that has not closed this long after its message expired will not close here.
 pub const AFTER_EXPIRY: Duration = Duration::from_secs(3600);
+/// By then a node has heard of a supplier that was new to it.
+pub const SECOND_LOOK: Duration = Duration::from_secs(60);
 const PARKING_MARGIN: Duration = Duration::from_secs(2 * 60);
 const LONGEST_GRACE: Duration = ENDING_KEPT;
 

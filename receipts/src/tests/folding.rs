@@ -96,11 +96,24 @@ fn sent_is_final_at_a_supplier_without_receipts() {
 #[test]
 fn a_removed_suppliers_last_settings_hold_for_its_messages() {
     let earlier = Catalogue::parse(CATALOGUE).unwrap();
-    let mut rig = Rig::with(Catalogue::parse("").unwrap().after(&earlier));
+    let mut rig = Rig::with(Current::new(Catalogue::parse("").unwrap().after(&earlier)));
     rig.close(&Message { supplier: "mute".into(), ..message(&[1]) }, 1, &["a"]);
     assert_eq!(rig.told(), [(1, Sent)]);
     rig.close(&message(&[2]), 1, &["b"]);
     rig.wait(RECEIPT_TIMEOUT + 1);
+    assert_eq!(rig.told(), [(2, State::Unknown)]);
+}
+
+#[test]
+fn a_supplier_that_the_node_hears_of_late_has_its_settings_honoured() {
+    let catalogue = Current::new(Catalogue::parse("").unwrap());
+    let mut rig = Rig::with(catalogue.clone());
+    rig.close(&Message { supplier: "mute".into(), ..message(&[1]) }, 1, &["a"]);
+    rig.close(&message(&[2]), 1, &["b"]);
+    catalogue.replace(Catalogue::parse(CATALOGUE).unwrap());
+    rig.wait(RECEIPT_TIMEOUT - 1);
+    assert_eq!(rig.told(), [(1, Sent)]);
+    rig.wait(2);
     assert_eq!(rig.told(), [(2, State::Unknown)]);
 }
 

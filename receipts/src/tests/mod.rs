@@ -35,11 +35,10 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        Self::with(Catalogue::parse(CATALOGUE).unwrap())
+        Self::with(Current::new(Catalogue::parse(CATALOGUE).unwrap()))
     }
 
-    fn with(catalogue: Catalogue) -> Self {
-        let catalogue = Current::new(catalogue);
+    fn with(catalogue: Current) -> Self {
         let build = move || Receipts::new(catalogue.clone());
         Self { driver: Driver::new(Topology::default().stage(&RESULTS, build)) }
     }
