@@ -25,6 +25,8 @@ use crate::{admin, engine, waiting};
 
 /// After this, customers are answered though the node is not ready, and are told to try later.
 const READY_WAIT: Duration = Duration::from_secs(10);
+/// Waiting does not mend a full disk, and submits can wait for a replay.
+const EMBEDDED_READY_WAIT: Duration = Duration::from_secs(3);
 const READY_POLL: Duration = Duration::from_millis(5);
 /// The sockets keep the drain deadline themselves, and then need a moment to close.
 const DRAIN_GRACE: Duration = Duration::from_secs(2);
@@ -98,7 +100,8 @@ pub async fn run(
 
     let mut sockets = JoinSet::new();
     let serve = async {
-        wait_until_ready(&node, ready_by).await;
+        let soon = config.kafka.is_none().then(|| Instant::now() + EMBEDDED_READY_WAIT);
+        wait_until_ready(&node, soon.unwrap_or(ready_by)).await;
         if let Some(listener) = listeners.smpp {
             sockets.spawn(gateway::serve(
                 listener,

@@ -29,13 +29,18 @@ pub(super) struct Mark {
     pub is_released: bool,
     /// No socket asks for the task and it has no state, so it is needed only if more input comes.
     pub is_spent: bool,
+    /// The changelog reached at least this far.
+    pub logged: i64,
 }
 
 impl Mark {
     pub fn encode(&self) -> String {
-        let Self { lineage, partitions, owner, held_until: Timestamp(held_until), .. } = self;
+        let Self { lineage, partitions, owner, held_until: Timestamp(held_until), logged, .. } =
+            self;
         let flags = u8::from(self.is_released) | u8::from(self.is_spent) << 1;
-        format!("{FORMAT}:{lineage:016x}:{partitions:x}:{owner:016x}:{held_until:x}:{flags:x}")
+        format!(
+            "{FORMAT}:{lineage:016x}:{partitions:x}:{owner:016x}:{held_until:x}:{flags:x}:{logged:x}"
+        )
     }
 
     /// `None` for an offset that was never committed, or that an operator has set.
@@ -46,13 +51,14 @@ impl Mark {
         }
         let fields = fields.split(':').map(|field| u64::from_str_radix(field, 16).ok());
         Ok(match fields.collect::<Option<Vec<_>>>().as_deref() {
-            Some(&[lineage, partitions, owner, held_until, flags, ..]) => Some(Self {
+            Some(&[lineage, partitions, owner, held_until, flags, logged, ..]) => Some(Self {
                 lineage,
                 partitions: partitions as u32,
                 owner,
                 held_until: Timestamp(held_until),
                 is_released: flags & 1 != 0,
                 is_spent: flags & 2 != 0,
+                logged: logged as i64,
             }),
             _ => None,
         })

@@ -69,7 +69,8 @@ pub(super) enum Unpacked {
 
 pub(super) fn unpack(value: &[u8]) -> Unpacked {
     let (kind, items) = match value {
-        [format, ..] if *format > FORMAT => return Unpacked::Newer(*format),
+        // Neither text nor protobuf starts like this, so a stray record stops nobody.
+        [format @ ..8, ..0x20, ..] if *format > FORMAT => return Unpacked::Newer(*format),
         [FORMAT, kind, items @ ..] => (*kind, items),
         _ => return Unpacked::Unreadable,
     };

@@ -99,6 +99,7 @@ impl<'a> Shard<'a> {
             held_until,
             is_released: false,
             is_spent: false,
+            logged: 0,
         };
         Ok(Self {
             shared,
@@ -203,12 +204,16 @@ impl<'a> Shard<'a> {
         // Sockets act for a task only where it has a key to itself.
         let is_held = !is_drained && matches!(self.id.shard, topic::Shard::Named(_));
         let held_until = if is_held { Timestamp::now() + HOLD } else { self.mark.held_until };
-        let metadata = Mark { held_until, ..self.mark }.encode();
+        let metadata = Mark { held_until, logged: self.label.offset, ..self.mark }.encode();
         commit.add_position(&self.input, self.position, metadata, self.owes_commit)
     }
 
     /// The commit has happened, and has brought the changelog to `changelog_end` if it wrote there.
-    pub fn commit_done(&mut self, changelog_end: Option<i64>) {
+    pub fn commit_done(&mut self, changelog_end: Option<i64>, started_at: Timestamp) {
+        // Only a commit shows that the task was still ours.
+        if self.is_in_commit {
+            self.label.as_of = started_at;
+        }
         self.label.offset = changelog_end.unwrap_or(self.label.offset);
         self.owes_commit = false;
         if self.is_in_commit

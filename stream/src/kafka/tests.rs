@@ -231,10 +231,10 @@ fn unreadable_records_become_dead_letters_and_the_task_goes_on() {
     let engine = rig.start("a");
     let (bad_item, mixed) = (input(&[&[0xFF]]), input(&[&[0xFF], &item(1).to_bytes()]));
     let torn = [FORMAT, 1, 9, 1];
-    for value in [&b""[..], &torn, &mixed] {
+    for value in [&b""[..], b"hello", &torn, &mixed] {
         rig.write("counted.even", value);
     }
-    assert_eq!(rig.read("dead-letters", 3), [&b""[..], &torn, &bad_item]);
+    assert_eq!(rig.read("dead-letters", 4), [&b""[..], b"hello", &torn, &bad_item]);
     assert_eq!(rig.seen(1), [item(1)]);
     engine.stop().unwrap();
 }

@@ -90,7 +90,13 @@ impl Restorer {
         }
 
         // The last owner's transaction is decided, but the changelog may not show it yet.
-        let (_, end) = self.bounds(&self.dirty_reader, &changelog)?;
+        let (started_at, (_, end)) =
+            (Timestamp::now(), self.bounds(&self.dirty_reader, &changelog)?);
+        if let Some(logged) = mark.map(|mark| mark.logged).filter(|logged| *logged > end) {
+            let what =
+                format!("has lost its state, as {} ends at {end}, not {logged}", changelog.0);
+            return Err(self.gap(&id, what));
+        }
         let waiting_since = Instant::now();
         while end > 0 && self.bounds(&self.reader, &changelog)?.1 < end {
             if waiting_since.elapsed() >= HANGING_TIME {
@@ -121,7 +127,7 @@ impl Restorer {
             return Err(self.gap(&id, "has state, but no committed offset"));
         }
         tracing::debug!("{id}: restored {rows} rows from offset {}", label.offset);
-        label.offset = end;
+        (label.offset, label.as_of) = (end, started_at);
 
         // The cap is for a clock that is wrong.
         let now = Timestamp::now();
@@ -157,7 +163,9 @@ impl Restorer {
                 withheld_since = None;
                 continue;
             }
-            let left_behind = earlier.mark()?.filter(|mark| !mark.is_released && !has_fenced);
+            // A first failure may be no more than a new client's handshake.
+            let may_fence = withheld_since.is_some() && !has_fenced;
+            let left_behind = earlier.mark()?.filter(|mark| !mark.is_released && may_fence);
             if let Some(mark) = left_behind.filter(|it| it.owner != self.shared.switchboard.node) {
                 tracing::info!("{id}: aborting the open transaction of node {:016x}", mark.owner);
                 let patience = &mut || self.check();

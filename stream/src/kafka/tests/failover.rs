@@ -20,7 +20,7 @@ fn leave_behind(rig: &Rig, held_until: Timestamp) -> (BaseConsumer, TopicPartiti
     let mut commit = TopicPartitionList::new();
     let mut position = commit.add_partition(&rig.topic("counted.even"), 0);
     position.set_offset(Offset::Offset(0)).unwrap();
-    position.set_metadata(format!("{FORMAT}:1:1:{GONE:x}:{:x}:0", held_until.0));
+    position.set_metadata(format!("{FORMAT}:1:1:{GONE:x}:{:x}:0:0", held_until.0));
     until("the group to be empty", || group.commit(&commit, CommitMode::Sync).ok());
     (group, commit)
 }

@@ -166,3 +166,22 @@ fn a_board_that_must_keep_all_refuses_a_topic_that_would_not() {
     configure(&rig, "notices", &[("retention.ms", "-1")]);
     read().unwrap();
 }
+
+#[test]
+#[ignore = "needs a Kafka broker: run scripts/test-all"]
+fn a_changelog_that_was_deleted_stops_the_start() {
+    let rig = Rig::new();
+    let engine = rig.start("a");
+    store(&engine, (0..100).map(item));
+    rig.seen(100);
+    engine.stop().unwrap();
+
+    let (admin, topic) = (admin(&rig), rig.topic("state.items"));
+    within(PATIENCE, admin.delete_topics(&[&topic], &AdminOptions::new())).unwrap().unwrap();
+    until("the topic to go", || {
+        let listed = admin.inner().fetch_metadata(None, PATIENCE).ok()?;
+        listed.topics().iter().all(|it| it.name() != topic).then_some(())
+    });
+    let why = failure(kafka::start(rig.settings("b"), topology(&LANES)).unwrap());
+    assert!(why.contains("has lost its state"), "{why}");
+}

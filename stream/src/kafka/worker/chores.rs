@@ -3,18 +3,38 @@
 use std::time::{Duration, Instant};
 
 use super::Worker;
+use crate::engine::Inbox;
+use crate::error::During;
+use crate::kafka::Shared;
 use crate::kafka::client::HANGING_TIME;
 use crate::kafka::keys::USE_TIME;
-use crate::kafka::shard::Label;
 use crate::port::Edge;
 use crate::topic::Shard;
-use crate::{Result, TaskStatus, Timestamp};
+use crate::{Result, TaskStatus};
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 /// The local state of a task that has moved away is kept up to this long, in case it returns.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 /// Notes are passed without a commit until there are this many records of them to delete.
 const UNCOMMITTED_NOTES: i64 = 1000;
+/// Enough for a checkpoint.
+const LEAST_FREE_BYTES: u64 = 64 << 20;
+
+/// Keeps a stage out of its group while its disk is full, so that other nodes take its tasks.
+/// Returns false if told to stop meanwhile.
+pub(super) fn await_room(shared: &Shared, stage: &str, inbox: &mut Inbox) -> Result<bool> {
+    let dir = &shared.settings.data_dir;
+    while !inbox.stopping {
+        let space = rustix::fs::statvfs(dir).during("measuring free disk space")?;
+        if space.f_bavail.saturating_mul(space.f_frsize) >= LEAST_FREE_BYTES {
+            return Ok(true);
+        }
+        shared.restored.remove(stage);
+        shared.log.complain(format_args!("{} is full: this node takes no tasks", dir.display()));
+        inbox.turn_away(REPORT_INTERVAL);
+    }
+    Ok(false)
+}
 
 impl Worker<'_> {
     pub(super) fn tend(&mut self) -> Result<()> {
@@ -23,7 +43,8 @@ impl Worker<'_> {
             self.replayed = false;
             self.checkpoint()?;
         }
-        let is_restored = self.is_assigned && self.waiting.is_empty();
+        let expects = self.expects_until.is_some_and(|until| Instant::now() < until);
+        let is_restored = self.is_assigned && !expects && self.waiting.is_empty();
         let is_news = is_restored && !self.shared.is_stage_restored(self.spec.topic.name);
         if is_news || self.reported_at.elapsed() >= REPORT_INTERVAL {
             self.reported_at = Instant::now();
@@ -77,9 +98,8 @@ impl Worker<'_> {
     }
 
     pub(super) fn checkpoint(&mut self) -> Result<()> {
-        let stores = self.shards.iter_mut().map(|shard| {
-            (&mut shard.task.store, Label { as_of: Timestamp::now(), ..shard.label }.encode())
-        });
+        let stores =
+            self.shards.iter_mut().map(|shard| (&mut shard.task.store, shard.label.encode()));
         self.checkpointer.start(stores, || Ok(()))
     }
 }

@@ -57,6 +57,9 @@ pub(super) fn run(shared: &Arc<Shared>, spec: &StageSpec, inbox: &mut Inbox) -> 
             return Ok(());
         }
     }
+    if !chores::await_room(shared, name, inbox)? {
+        return Ok(());
+    }
     let disk = Disk::open(&shared.settings.data_dir.join("kafka").join(name))?;
     let mut held = VecDeque::new();
     let transactor =
@@ -77,6 +80,7 @@ pub(super) fn run(shared: &Arc<Shared>, spec: &StageSpec, inbox: &mut Inbox) -> 
         input,
         group,
         is_assigned: false,
+        expects_until: None,
         output: Output::default(),
         dead_letters: Vec::new(),
         backlog: true,
@@ -115,6 +119,8 @@ struct Worker<'a> {
     group: Group<'a>,
     /// The group has given us our first tasks, if any.
     is_assigned: bool,
+    /// Until when to expect tasks, after a first assignment of none.
+    expects_until: Option<Instant>,
     output: Output,
     dead_letters: Vec<DeadLetter>,
     /// The last step left work behind.
@@ -237,7 +243,7 @@ impl Worker<'_> {
     }
 
     fn commit(&mut self, started_at: Instant) -> Result<()> {
-        let mut commit = Commit::default();
+        let (mut commit, as_of) = (Commit::default(), Timestamp::now());
         for (index, shard) in self.shards.iter_mut().enumerate() {
             shard.add_to(&mut commit, index)?;
         }
@@ -260,7 +266,7 @@ impl Worker<'_> {
             self.shared.post(to, note);
         }
         for (index, shard) in self.shards.iter_mut().enumerate() {
-            shard.commit_done(ends.get(index).copied().flatten());
+            shard.commit_done(ends.get(index).copied().flatten(), as_of);
         }
         self.next_commit =
             started_at + if posting { COMMIT_INTERVAL_POSTING } else { COMMIT_INTERVAL };

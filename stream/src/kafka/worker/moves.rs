@@ -10,6 +10,8 @@ use crate::{Error, Result, Timestamp};
 
 /// A socket keeps the drain deadline itself, and then needs a moment to close and say so.
 const DRAIN_GRACE: Duration = Duration::from_secs(2);
+/// Long enough for a usual hand-over. A node for which there are no tasks waits it out.
+const JOIN_TIME: Duration = Duration::from_secs(3);
 
 impl Worker<'_> {
     pub(super) fn follow_group(&mut self) -> Result<()> {
@@ -18,6 +20,10 @@ impl Worker<'_> {
                 Change::Assigned(tasks) => {
                     // What an earlier generation lost has been logged, and is no fault of a stop.
                     self.inbox.has_unrecorded &= self.is_assigned;
+                    // A node that joins gets nothing at first, while the others drain.
+                    if !self.is_assigned || !tasks.is_empty() {
+                        self.expects_until = tasks.is_empty().then(|| Instant::now() + JOIN_TIME);
+                    }
                     self.is_assigned = true;
                     self.waiting.extend(tasks);
                 }
