@@ -10,10 +10,11 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Awaitable
 from pathlib import Path
 
 from node import Node, cpu_seconds, until
-from peers import Customer, Supplier
+from peers import Customer, Link, Supplier
 
 ROOT = Path(__file__).resolve().parents[2]
 QUEUED = 10_000
@@ -24,22 +25,24 @@ IDLE_SECONDS = 30
 class Lab:
     """Makes nodes, and clears them and the broker away."""
 
-    def __init__(self, options, cleanup):
+    def __init__(self, options: argparse.Namespace, cleanup: contextlib.ExitStack) -> None:
         self.options, self.cleanup = options, cleanup
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.kafka_dir = self.folder / "kafka"
         cleanup.callback(self.kafka, "stop")
         self.brokers = self.kafka("start", str(options.brokers)).split()[-1].split(",")
 
-    def kafka(self, *arguments):
+    def kafka(self, *arguments: str) -> str:
         # Not the port of a cluster that was started by hand.
         env = {"KAFKA_PORT": "19392", **os.environ, "KAFKA_DIR": str(self.kafka_dir)}
         return subprocess.check_output([ROOT / "scripts/kafka", *arguments], env=env, text=True)
 
-    def broker_cpu_seconds(self):
+    def broker_cpu_seconds(self) -> float:
         return sum(cpu_seconds(int(pid.read_text())) for pid in self.kafka_dir.glob("*/pid"))
 
-    def config(self, engine, port, suppliers=1, customers=1, link=""):
+    def config(
+        self, engine: str, port: int, suppliers: int = 1, customers: int = 1, link: str = ""
+    ) -> str:
         text = "".join(f"[customers.c{n}]\npassword = 'pw'\n" for n in range(customers))
         for n in range(suppliers):
             text += f"[suppliers.s{n}]\naddress = '127.0.0.1:{port}'\n"
@@ -50,7 +53,7 @@ class Lab:
             text += f"topic_prefix = 'm{time.monotonic_ns()}'\n"
         return text
 
-    async def node(self, config):
+    async def node(self, config: str) -> Node:
         node = Node(self.options.binary.resolve(), Path(tempfile.mkdtemp(dir=self.folder)), config)
         self.cleanup.callback(node.discard)
         await node.start()
@@ -58,7 +61,7 @@ class Lab:
         return node
 
 
-async def failover(lab):
+async def failover(lab: Lab) -> None:
     """From the signal to a link's node until the supplier gets a submit on a new bind."""
     # So slow that the queue stays full, and a window is always in flight.
     supplier = await Supplier(delay=0.1).listen()
@@ -89,11 +92,11 @@ async def failover(lab):
         await node.end()
 
 
-def sending(supplier, but=None):
+def sending(supplier: Supplier, but: Link | None = None) -> list[Link]:
     return [link for link in supplier.links if link.first_submit_at and link is not but]
 
 
-async def restore(lab):
+async def restore(lab: Lab) -> None:
     """From a start until the receipt for an old message has reached the customer."""
     for engine in ("kafka", "embedded"):
         supplier = await Supplier().listen()
@@ -127,14 +130,14 @@ async def restore(lab):
         await node.end()
 
 
-async def receipt(node, supplier, number):
+async def receipt(node: Node, supplier: Supplier, number: int) -> None:
     customer = await Customer.bind(node.smpp, "c0")
     await until("the link", lambda: supplier.links)
     supplier.send_receipt(number)
     await until("the receipt", lambda: customer.receipts)
 
 
-async def idle(lab):
+async def idle(lab: Lab) -> None:
     """What a node costs with every peer bound and nothing to send."""
     for engine in ("embedded", "kafka"):
         for suppliers, customers in ((2, 2), (200, 1000)):
@@ -159,20 +162,20 @@ async def idle(lab):
             await node.end()
 
 
-async def timed(work, started):
+async def timed(work: Awaitable[None], started: float) -> float:
     await work
     return time.monotonic() - started
 
 
-def seconds(times):
+def seconds(times: list[float]) -> str:
     return ", ".join(f"{it:.2f}" for it in times) + " s"
 
 
-def disk_mib(folder):
+def disk_mib(folder: Path) -> str:
     return subprocess.check_output(["du", "-sm", folder], text=True).split()[0]
 
 
-def main():
+def main() -> None:
     figures = {it.__name__: it for it in (failover, restore, idle)}
     parser = argparse.ArgumentParser("python3 scripts/measure", description=__doc__)
     parser.add_argument("figure", choices=figures)

@@ -3,25 +3,29 @@
 import asyncio
 import struct
 import time
+from typing import Self, cast
 
 SUBMIT, DELIVER, BIND, RESPONSE = 4, 5, 9, 1 << 31
 HEADER = struct.Struct(">4I")
 
 
-def pdu(command, sequence, body=b""):
+def pdu(command: int, sequence: int, body: bytes = b"") -> bytes:
     return HEADER.pack(16 + len(body), command, 0, sequence) + body
 
 
-def short_message(destination, text, esm_class=0):
+def short_message(destination: bytes, text: bytes, esm_class: int = 0) -> bytes:
     addresses = b"\0\5\0Acme\0\1\1" + destination + b"\0"
     return addresses + bytes([esm_class, 0, 0, 0, 0, 1, 0, 0, 0, len(text)]) + text
 
 
 class Peer(asyncio.Protocol):
-    def connection_made(self, transport):
-        self.transport, self.input = transport, b""
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport, self.input = cast(asyncio.Transport, transport), b""
 
-    def data_received(self, data):
+    def on_pdu(self, command: int, status: int, sequence: int) -> bytes:
+        raise NotImplementedError
+
+    def data_received(self, data: bytes) -> None:
         data, at, output = self.input + data, 0, []
         while len(data) - at >= 16:
             length, command, status, sequence = HEADER.unpack_from(data, at)
@@ -32,7 +36,7 @@ class Peer(asyncio.Protocol):
         self.input = data[at:]
         self.write(b"".join(output))
 
-    def write(self, data):
+    def write(self, data: bytes) -> None:
         if not self.transport.is_closing():
             self.transport.write(data)
 
@@ -40,25 +44,26 @@ class Peer(asyncio.Protocol):
 class Supplier:
     """Takes every bind and submit, and sends no receipt unless asked to."""
 
-    def __init__(self, delay=0):
-        self.delay, self.links, self.submits = delay, [], 0
+    def __init__(self, delay: float = 0) -> None:
+        self.delay, self.submits = delay, 0
+        self.links: list[Link] = []
 
-    async def listen(self):
+    async def listen(self) -> Self:
         loop = asyncio.get_running_loop()
         self.server = await loop.create_server(lambda: Link(self), "127.0.0.1", 0, backlog=1024)
         self.port = self.server.sockets[0].getsockname()[1]
         return self
 
-    def send_receipt(self, number):
+    def send_receipt(self, number: int) -> None:
         text = b"id:%016x sub:001 dlvrd:001 stat:DELIVRD err:000" % number
         self.links[-1].write(pdu(DELIVER, number, short_message(b"1", text, esm_class=4)))
 
 
 class Link(Peer):
-    def __init__(self, supplier):
-        self.supplier, self.first_submit_at = supplier, None
+    def __init__(self, supplier: Supplier) -> None:
+        self.supplier, self.first_submit_at = supplier, 0.0
 
-    def on_pdu(self, command, status, sequence):
+    def on_pdu(self, command: int, status: int, sequence: int) -> bytes:
         supplier = self.supplier
         if command & RESPONSE:
             return b""
@@ -75,7 +80,7 @@ class Link(Peer):
         asyncio.get_running_loop().call_later(supplier.delay, self.write, response)
         return b""
 
-    def connection_lost(self, error):
+    def connection_lost(self, error: Exception | None) -> None:
         if self in self.supplier.links:
             self.supplier.links.remove(self)
 
@@ -83,12 +88,12 @@ class Link(Peer):
 class Customer(Peer):
     WINDOW = 256
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.bound = asyncio.get_running_loop().create_future()
         self.wanted = self.accepted = self.in_flight = self.sequence = self.receipts = 0
 
     @classmethod
-    async def bind(cls, port, name):
+    async def bind(cls, port: int, name: str) -> Self:
         """Tries for as long as the gateway is starting."""
         for _ in range(6000):
             _, customer = await asyncio.get_running_loop().create_connection(cls, "127.0.0.1", port)
@@ -99,11 +104,11 @@ class Customer(Peer):
             await asyncio.sleep(0.05)
         raise SystemExit(f"{name} cannot bind")
 
-    def submit(self, count):
+    def submit(self, count: int) -> None:
         self.wanted += count
         self.write(self.fill_window())
 
-    def fill_window(self):
+    def fill_window(self) -> bytes:
         output = b""
         while self.in_flight < min(self.WINDOW, self.wanted - self.accepted):
             self.in_flight += 1
@@ -112,7 +117,7 @@ class Customer(Peer):
             output += pdu(SUBMIT, self.sequence, short_message(b"4477%08d" % self.sequence, text))
         return output
 
-    def on_pdu(self, command, status, sequence):
+    def on_pdu(self, command: int, status: int, sequence: int) -> bytes:
         if command == BIND | RESPONSE:
             self.bound.set_result(status == 0)
         elif command == SUBMIT | RESPONSE:
@@ -124,6 +129,6 @@ class Customer(Peer):
             return pdu(command | RESPONSE, sequence, b"\0" * (command == DELIVER))
         return b""
 
-    def connection_lost(self, error):
+    def connection_lost(self, error: Exception | None) -> None:
         if not self.bound.done():
             self.bound.set_result(False)
