@@ -38,7 +38,8 @@ impl Bind {
             session: None,
             sender: Sender::default(),
             connection: 0,
-            reconnect_at: now,
+            // The supplier may need a moment to see that the last link has gone.
+            reconnect_at: now + FIRST_RECONNECT / 2,
             connected_at: now,
             failures: 0,
             complaint: String::new(),

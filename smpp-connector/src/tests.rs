@@ -428,3 +428,12 @@ fn a_catalogue_without_routes_rejects_no_queue() {
     rig.wait(2 * SECOND);
     assert_eq!((rig.submits.len(), rig.attempts()), (1, vec![]));
 }
+
+#[test]
+fn a_new_link_does_not_connect_on_the_heels_of_the_last() {
+    let mut rig = Rig::new("");
+    rig.wait(8 * STEP);
+    assert!(rig.link.is_serving() && rig.peers[0].is_none());
+    rig.wait(8 * STEP);
+    assert!(rig.peers[0].is_some());
+}

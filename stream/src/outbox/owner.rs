@@ -12,6 +12,9 @@ use crate::{Address, Context, Result, Timestamp};
 /// A taker that is silent for this many ticks is gone. Ticks are counted rather than seconds, so
 /// that an outbox which was itself held up blames nobody.
 pub(super) const SILENT_TICKS: u32 = 12;
+/// A taker that has missed a heartbeat gets nothing new. Otherwise each bind of a frozen node
+/// would in turn be given the whole limit, and send it on waking.
+const QUIET_TICKS: u32 = 5;
 /// A lease that its taker has not claimed for this many ticks was lost on the way, or its outcome was.
 const UNCLAIMED_TICKS: u32 = 30;
 /// Grants are cut at this size, so that each fits a record.
@@ -116,6 +119,10 @@ impl Holder {
         }
         self.is_owed_grant |= demand.confirm || !is_current;
         is_current
+    }
+
+    fn wants_more(&self) -> bool {
+        self.load < self.room && self.silent_ticks <= QUIET_TICKS
     }
 
     fn post_grants(&mut self, recall: bool, cx: &mut Context) {
@@ -235,7 +242,7 @@ impl Owner {
     pub fn lease(&mut self, limit: u32, swept: &mut Swept, cx: &mut Context) -> Result<()> {
         let mut load: u32 = self.holders.iter().map(|holder| holder.load).sum();
         while let Some(queue) = self.turns.front().and_then(|key| self.queues.get_mut(key)) {
-            let wanting = self.holders.iter_mut().filter(|holder| holder.load < holder.room);
+            let wanting = self.holders.iter_mut().filter(|holder| holder.wants_more());
             let Some(holder) = wanting.min_by_key(|holder| holder.load) else { break };
             let Some((number, filed)) = swept.live_front(queue, cx.now(), cx)? else {
                 if swept.is_spent() {

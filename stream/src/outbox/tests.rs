@@ -278,6 +278,16 @@ fn what_a_taker_held_goes_to_another_when_it_leaves_or_falls_silent() {
 }
 
 #[test]
+fn a_taker_that_has_fallen_silent_is_given_nothing_more() {
+    let mut rig = Rig::new([]);
+    let (silent, heard) = (rig.join(2), rig.join(2));
+    rig.cut_off.push(silent);
+    rig.wait(7 * SECOND);
+    (0..2).for_each(|number| rig.add(job(number)));
+    assert_eq!(rig.work(heard), [0, 1]);
+}
+
+#[test]
 fn a_grant_that_was_lost_is_made_again() {
     let mut rig = Rig::new([]);
     let taker = rig.join(2);
