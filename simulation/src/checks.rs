@@ -209,8 +209,18 @@ fn repeats(plan: &Plan, ledger: &Ledger) -> Check {
         let warnings = journey.events().filter(is_warning).count();
         for (part, takers) in journey.taken.iter().enumerate() {
             let extra = takers.len().saturating_sub(copies);
-            // The blame lies with those who took it first.
-            takers[..extra].iter().for_each(|(taker, _)| *repeats.entry(*taker).or_default() += 1);
+            // A text may be several messages at several suppliers. The warnings say whose repeat.
+            let is_warned_of = |at: usize| {
+                let taker = takers[at].0;
+                let own = journey
+                    .events()
+                    .filter(is_warning)
+                    .filter(|it| it.supplier == taker.to_string());
+                takers[..at].iter().filter(|it| it.0 == taker).count() < own.count()
+            };
+            let mut blamed = Vec::from_iter(0..takers.len());
+            blamed.sort_by_key(|at| !is_warned_of(*at));
+            blamed[..extra].iter().for_each(|at| *repeats.entry(takers[*at].0).or_default() += 1);
             let most = if plan.never_repeats { 0 } else { warnings };
             ensure!(
                 BoundedRepeats,
