@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use crate::error::During;
 use crate::{Error, FORMAT, Result};
 
 pub(crate) const EMBEDDED: &str = "embedded";
@@ -68,6 +69,11 @@ fn write_once(dir: &Path, name: &str, line: &str) -> io::Result<()> {
     fs::rename(draft, dir.join(name))?;
     sync_dir(dir)?;
     sync_dir(&dir.join(".."))
+}
+
+pub(crate) fn free_bytes(dir: &Path) -> Result<u64> {
+    let space = rustix::fs::statvfs(dir).during("measuring free disk space")?;
+    Ok(space.f_bavail.saturating_mul(space.f_frsize))
 }
 
 /// Makes the names in a folder durable.

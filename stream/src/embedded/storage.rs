@@ -10,7 +10,7 @@ use super::log::Log;
 use super::public::PublicLog;
 use super::segment::{self, HEADER};
 use super::{Settings, Shared};
-use crate::data_dir::EMBEDDED;
+use crate::data_dir::{EMBEDDED, free_bytes};
 use crate::error::During;
 use crate::store::{Checkpointer, Disk, Store};
 use crate::{Error, Result};
@@ -88,8 +88,7 @@ impl Storage {
 
     pub fn room(&mut self) -> Result<Room> {
         if self.measured_at.is_none_or(|at| at.elapsed() >= SPACE_CHECK_INTERVAL) {
-            let space = rustix::fs::statvfs(&self.dir).during("measuring free disk space")?;
-            self.free_bytes = space.f_bavail.saturating_mul(space.f_frsize);
+            self.free_bytes = free_bytes(&self.dir)?;
             self.measured_at = Some(Instant::now());
         }
         Ok(match self.log.reserve() {

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Worker;
+use crate::data_dir::free_bytes;
 use crate::engine::Inbox;
-use crate::error::During;
 use crate::kafka::Shared;
 use crate::kafka::client::HANGING_TIME;
 use crate::kafka::keys::USE_TIME;
@@ -25,8 +25,7 @@ const LEAST_FREE_BYTES: u64 = 64 << 20;
 pub(super) fn await_room(shared: &Shared, stage: &str, inbox: &mut Inbox) -> Result<bool> {
     let dir = &shared.settings.data_dir;
     while !inbox.stopping {
-        let space = rustix::fs::statvfs(dir).during("measuring free disk space")?;
-        if space.f_bavail.saturating_mul(space.f_frsize) >= LEAST_FREE_BYTES {
+        if free_bytes(dir)? >= LEAST_FREE_BYTES {
             return Ok(true);
         }
         shared.restored.remove(stage);
