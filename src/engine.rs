@@ -4,19 +4,19 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use assembler::Assembler;
-use catalogue::{Config, Current};
+use catalogue::Config;
 use prost::bytes::Bytes;
 use proto::topics::{DELIVERIES, EVENTS, OUTBOUND, PARTS, RESULTS};
 use receipts::Receipts;
 use stream::{Engine, Node, Outgoing, Reach, Result, Span, Topology, embedded, kafka};
+use view::View;
 
 use crate::roles::{Role, Roles};
 
 const READY_POLL: Duration = Duration::from_millis(50);
 
-pub fn start(config: &Config, roles: &Roles, catalogue: &Current) -> Result<Engine> {
-    let (node, events, topology) =
-        (&config.node, &config.events, topology(config, roles, catalogue));
+pub fn start(config: &Config, roles: &Roles, view: &View) -> Result<Engine> {
+    let (node, events, topology) = (&config.node, &config.events, topology(config, roles, view));
     match &config.kafka {
         None => {
             let retention =
@@ -70,29 +70,29 @@ pub async fn ask_for_topics(node: Node, roles: Roles) {
     node.port().send(&mut notes);
 }
 
-fn topology(config: &Config, roles: &Roles, catalogue: &Current) -> Topology {
+fn topology(config: &Config, roles: &Roles, view: &View) -> Topology {
     let mut topology = Topology::default().public(&EVENTS);
     if roles.has(Role::Assembler) {
         let include_text = config.events.include_text;
-        let assembler = move |catalogue| Assembler::new(catalogue, include_text);
-        topology = topology.stage(&PARTS, with(catalogue, assembler));
+        let assembler = move |view| Assembler::new(view, include_text);
+        topology = topology.stage(&PARTS, with(view, assembler));
     }
     if roles.has(Role::Connector) {
-        let suppliers = catalogue.load().suppliers().map(|it| it.name.clone()).collect();
-        let connector = with(catalogue, smpp_connector::stage);
+        let suppliers = view.catalogue.load().suppliers().map(|it| it.name.clone()).collect();
+        let connector = with(view, smpp_connector::stage);
         topology = topology.stage_per_key(&OUTBOUND, suppliers, connector);
     }
     if roles.has(Role::Receipts) {
-        topology = topology.stage(&RESULTS, with(catalogue, Receipts::new));
+        topology = topology.stage(&RESULTS, with(view, |view| Receipts::new(view.catalogue)));
     }
     if roles.has(Role::Gateway) {
-        topology = topology.stage(&DELIVERIES, with(catalogue, gateway::mailbox));
+        topology = topology.stage(&DELIVERIES, with(view, |view| gateway::mailbox(view.catalogue)));
     }
     topology
 }
 
 /// An engine builds a stage anew for each of its tasks.
-fn with<S, B: Fn(Current) -> S>(catalogue: &Current, build: B) -> impl Fn() -> S + use<S, B> {
-    let catalogue = catalogue.clone();
-    move || build(catalogue.clone())
+fn with<S, B: Fn(View) -> S>(view: &View, build: B) -> impl Fn() -> S + use<S, B> {
+    let view = view.clone();
+    move || build(view.clone())
 }

@@ -1,6 +1,5 @@
 //! The `smsluice` command: the command line, and the wiring of the other crates.
 
-mod admin;
 mod bench;
 mod check;
 mod config_file;

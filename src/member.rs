@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use catalogue::Current;
 use cluster::presence::{self, Link, Report, Task, Usage};
 use gateway::Accounts;
 use smpp_connector::Links;
 use stream::{Node, TaskStatus};
+use view::View;
 
 use crate::roles::Roles;
 
@@ -16,7 +16,7 @@ pub struct Member {
     pub host: String,
     pub roles: Roles,
     pub node: Node,
-    pub catalogue: Current,
+    pub view: View,
     pub accounts: Arc<Accounts>,
     pub links: Arc<Links>,
 }
@@ -33,7 +33,8 @@ impl presence::Member for Member {
         report.host.clone_from(&self.host);
         report.version = env!("CARGO_PKG_VERSION").into();
         report.roles = self.roles.names();
-        report.catalogue = self.catalogue.load().version();
+        report.catalogue = self.view.catalogue.load().version();
+        report.view = self.view.news();
         report.links = self.links.served().into_iter().map(link).collect();
         report.customers = self.accounts.report(span).into_iter().map(usage).collect();
         report.tasks = self.node.tasks().into_iter().map(task).collect();
@@ -43,5 +44,6 @@ impl presence::Member for Member {
         let usages = others.iter().flat_map(|report| report.customers.iter().cloned());
         let usage = |Usage { customer, binds, rate }| gateway::Usage { customer, binds, rate };
         self.accounts.hear(&Vec::from_iter(usages.map(usage)));
+        self.view.hear(&Vec::from_iter(others.iter().map(|report| &report.view)));
     }
 }

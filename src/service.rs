@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use catalogue::{Config, Current};
 use cluster::presence::Presence;
 use cluster::{Keeper, Site};
@@ -17,11 +17,12 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+use view::View;
 
 use crate::member::Member;
 use crate::roles::{Role, Roles};
 use crate::signals::{Hangups, Signals};
-use crate::{admin, engine, waiting};
+use crate::{engine, waiting};
 
 /// After this, customers are answered though the node is not ready, and are told to try later.
 const READY_WAIT: Duration = Duration::from_secs(10);
@@ -80,19 +81,22 @@ pub async fn run(
     let id = data_dir.node;
     drop(data_dir);
 
-    let mut engine = engine::start(config, roles, &catalogue)?;
+    let view = View::from(catalogue);
+    let mut engine = engine::start(config, roles, &view)?;
     let (node, stop, drain_timeout) =
         (engine.node(), CancellationToken::new(), config.node.drain_timeout);
-    tokio::spawn(admin::serve(listeners.admin, node.clone(), stop.clone()));
+    let backend = admin::Backend { node: node.clone(), view: view.clone(), stop: stop.clone() };
+    let serving = admin::serve(listeners.admin, &config.node.data_dir, backend);
+    tokio::spawn(serving.map_err(|error| anyhow!("cannot store the admin API's token: {error}"))?);
     tokio::spawn(engine::ask_for_topics(node.clone(), roles.clone()));
-    let accounts = gateway::Accounts::new(catalogue.clone());
+    let accounts = gateway::Accounts::new(view.clone());
     let links = Arc::new(smpp_connector::Links::default());
     let member = Member {
         id,
         host: cluster::host_name(),
         roles: roles.clone(),
         node: node.clone(),
-        catalogue: catalogue.clone(),
+        view: view.clone(),
         accounts: accounts.clone(),
         links: links.clone(),
     };
@@ -113,7 +117,7 @@ pub async fn run(
             ));
         }
         if roles.has(Role::Connector) {
-            sockets.spawn(links.run(node, catalogue, stop.clone(), drain_timeout));
+            sockets.spawn(links.run(node, view, stop.clone(), drain_timeout));
         }
         tokio::select! {
             Err(error) = meanwhile => Err(error),

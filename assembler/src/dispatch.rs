@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use catalogue::{Catalogue, Current};
+use catalogue::Catalogue;
 use proto::events::{Cause, Direction, Event, Kind, State};
 use proto::records::{
     Attempt, Content, Delivery, Ending, Handle, Message, Outbound, Part, Tries, result,
@@ -10,6 +10,7 @@ use proto::records::{
 use proto::state::Original;
 use proto::topics::publish;
 use stream::{Context, Result, Timestamp};
+use view::View;
 
 use crate::counters::Counters;
 
@@ -92,14 +93,14 @@ impl Draft {
 }
 
 pub struct Dispatch {
-    catalogue: Current,
+    view: View,
     include_text: bool,
     counters: Counters,
 }
 
 impl Dispatch {
-    pub fn new(catalogue: Current, include_text: bool) -> Self {
-        Self { catalogue, include_text, counters: Counters::new() }
+    pub fn new(view: View, include_text: bool) -> Self {
+        Self { view, include_text, counters: Counters::new() }
     }
 
     pub fn open(&mut self, cx: &Context) -> Result<()> {
@@ -108,7 +109,7 @@ impl Dispatch {
 
     /// Sends a message on, and says where it went.
     pub fn message(&mut self, mut draft: Draft, cx: &mut Context) -> Result<Original> {
-        let catalogue = self.catalogue.load();
+        let catalogue = self.view.catalogue.load();
         let (is_whole, is_routed) = (draft.is_whole(), draft.route(&catalogue));
         draft.set_validity(&catalogue);
         let Draft { mut message, total, scheduled_at, .. } = draft;

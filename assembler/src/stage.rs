@@ -5,6 +5,7 @@ use proto::records::Part;
 use proto::state;
 use sms::number::normalise;
 use stream::{Context, DueRow, Result, Stage, Table, Timestamp};
+use view::View;
 
 use crate::dispatch::{Dispatch, Draft};
 use crate::held;
@@ -23,8 +24,10 @@ pub struct Assembler {
 
 impl Assembler {
     /// With `include_text`, ACCEPTED events carry the message's text.
-    pub fn new(catalogue: Current, include_text: bool) -> Self {
-        let dispatch = Dispatch::new(catalogue.clone(), include_text);
+    pub fn new(view: impl Into<View>, include_text: bool) -> Self {
+        let view = view.into();
+        let catalogue = view.catalogue.clone();
+        let dispatch = Dispatch::new(view, include_text);
         Self { catalogue, dispatch, grace: Grace::default(), key: Vec::new() }
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use arc_swap::{ArcSwap, Guard};
 use foldhash::HashMap;
 use sms::number::normalise;
+use tokio::sync::watch;
 
 use crate::error::Result;
 use crate::prefix::PrefixMap;
@@ -183,11 +184,11 @@ impl Catalogue {
 
 /// The catalogue in force. Clones share it, and reading takes no lock.
 #[derive(Clone, Debug)]
-pub struct Current(Arc<ArcSwap<Catalogue>>);
+pub struct Current(Arc<ArcSwap<Catalogue>>, watch::Sender<()>);
 
 impl Current {
     pub fn new(catalogue: Catalogue) -> Self {
-        Self(Arc::new(ArcSwap::from_pointee(catalogue)))
+        Self(Arc::new(ArcSwap::from_pointee(catalogue)), watch::Sender::default())
     }
 
     /// One consistent version. Hold it for a step of work, and clone the `Arc` to keep it longer.
@@ -197,6 +198,12 @@ impl Current {
 
     pub fn replace(&self, catalogue: Catalogue) {
         self.0.store(Arc::new(catalogue));
+        self.1.send_replace(());
+    }
+
+    /// Announces each later version.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.1.subscribe()
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::Password;
 use crate::error::Result;
 use crate::prefix;
 use crate::reader::{Table, Value};
 use crate::value::{self, DAY, HOUR, count, duration_up_to, integer};
+use crate::{Password, Profile};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Customer {
@@ -27,6 +27,7 @@ pub struct Customer {
     pub validity: Duration,
     /// How long receipts and MOs wait for it.
     pub retention: Duration,
+    pub profile: Profile,
 }
 
 impl Customer {
@@ -52,6 +53,7 @@ impl Customer {
                 .unwrap_or(4096),
             validity: table.optional("validity", duration_up_to(90 * DAY))?.unwrap_or(48 * HOUR),
             retention: table.optional("retention", duration_up_to(90 * DAY))?.unwrap_or(7 * DAY),
+            profile: Profile::read(table)?,
         })
     }
 }
@@ -90,6 +92,7 @@ mod tests {
     #[test]
     fn a_password_is_all_that_a_customer_needs() {
         let expected = Customer {
+            profile: Profile::default(),
             name: "acme".into(),
             password: Password::Clear(crate::Secret::new("s3cret")),
             numbers: Vec::new(),

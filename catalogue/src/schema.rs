@@ -47,6 +47,7 @@ pub(crate) const CUSTOMER: Schema = Schema {
         "max_unconfirmed",
         "validity",
         "retention",
+        "profile",
     ],
 };
 pub(crate) const SUPPLIER: Schema = Schema {
@@ -66,12 +67,26 @@ pub(crate) const SUPPLIER: Schema = Schema {
         "enquire_link_interval",
         "on_unanswered",
         "max_unconfirmed",
+        "profile",
+    ],
+};
+pub(crate) const PROFILE: Schema = Schema {
+    header: "[suppliers.NAME.profile]",
+    keys: &[
+        // Text.
+
+        // Receipts.
+
+        // Statuses.
+
+        // The session.
     ],
 };
 pub(crate) const ROUTE: Schema = Schema { header: "[[routes]]", keys: &["prefixes", "suppliers"] };
 
-pub(crate) const TABLES: [&Schema; 10] =
-    [&NODE, &SMPP, &HTTP, &ADMIN, &EVENTS, &KAFKA, &ASSEMBLY, &CUSTOMER, &SUPPLIER, &ROUTE];
+pub(crate) const TABLES: &[&Schema] = &[
+    &NODE, &SMPP, &HTTP, &ADMIN, &EVENTS, &KAFKA, &ASSEMBLY, &CUSTOMER, &SUPPLIER, &PROFILE, &ROUTE,
+];
 
 /// The headers of the tables that take this key.
 pub(crate) fn homes_of(key: &str) -> Vec<&'static str> {
@@ -107,6 +122,8 @@ pub(crate) fn closest<'a>(
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
     use crate::Config;
 
@@ -117,12 +134,12 @@ mod tests {
         for table in TABLES {
             let heading = format!("`{}`\n", table.header);
             let section = REFERENCE.split("\n## ").find(|section| section.starts_with(&heading));
-            let listed: Vec<_> = section
+            let listed: BTreeSet<_> = section
                 .unwrap_or_else(|| panic!("no section for {heading}"))
                 .lines()
                 .filter_map(|row| row.strip_prefix("| `")?.split('`').next())
                 .collect();
-            assert_eq!(listed, table.keys, "{}", table.header);
+            assert_eq!(listed, table.keys.iter().copied().collect(), "{}", table.header);
         }
     }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::Secret;
 use crate::error::Result;
 use crate::reader::{Table, Value};
 use crate::value::{self, DAY, HOUR, SECOND, boolean, count, duration_up_to, integer};
+use crate::{Profile, Secret};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Supplier {
@@ -31,6 +31,7 @@ pub struct Supplier {
     pub on_unanswered: OnUnanswered,
     /// How many parts may be sent but not yet recorded, which is the most that a crash can repeat.
     pub max_unconfirmed: usize,
+    pub profile: Profile,
 }
 
 /// What to do with a message that the supplier may or may not have taken.
@@ -73,6 +74,7 @@ impl Supplier {
             max_unconfirmed: table
                 .optional("max_unconfirmed", count(1..=1_000_000))?
                 .unwrap_or(windows * binds * window),
+            profile: Profile::read(table)?,
         })
     }
 }
@@ -105,6 +107,7 @@ mod tests {
     #[test]
     fn an_address_and_credentials_give_one_cautious_bind() {
         let expected = Supplier {
+            profile: Profile::default(),
             name: "carrier".into(),
             address: "127.0.0.1:2776".into(),
             system_id: "sluice".into(),

@@ -39,6 +39,8 @@ pub struct Report {
     pub tasks: Vec<Task>,
     #[prost(bool, tag = "9")]
     pub is_leaving: bool,
+    #[prost(message, required, tag = "10")]
+    pub view: view::News,
 }
 
 #[derive(Clone, PartialEq, Message)]

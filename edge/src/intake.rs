@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use catalogue::Profile;
 use proto::events::Direction;
 use proto::records::{self, Content, Handle, Header, Id, Part};
 use smpp::{Sm, Status, Tlv};
@@ -20,6 +21,7 @@ pub struct Origin<'a> {
     pub direction: Direction,
     pub account: &'a str,
     pub bind: u64,
+    pub profile: &'a Profile,
 }
 
 /// An error is the status with which to refuse the PDU.
@@ -47,7 +49,11 @@ pub fn intake(sm: Sm, origin: Origin, id: Id, now: Timestamp) -> Result<Part, St
     let Concat { reference, total, index } =
         concat.unwrap_or(Concat { reference: 0, total: 1, index: 1 });
     Ok(Part {
-        handle: Handle { id, registered_delivery: sm.registered_delivery.into() },
+        handle: Handle {
+            id,
+            registered_delivery: sm.registered_delivery.into(),
+            ..Handle::default()
+        },
         direction: origin.direction.into(),
         account: origin.account.into(),
         bind: origin.bind,

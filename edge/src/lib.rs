@@ -6,6 +6,7 @@
 mod backpressure;
 mod intake;
 mod render;
+mod screen;
 mod sender;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use std::time::Instant;
 pub use backpressure::{next_event, wake_at};
 pub use intake::{Origin, intake};
 pub use render::{addresses, fit, pdus};
+pub use screen::{Refusal, screen};
 pub use sender::{Pdu, Sender, Tag, clip};
 use stream::Timestamp;
 pub use verdict::{Verdict, backoff};

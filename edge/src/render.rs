@@ -1,21 +1,25 @@
 //! From a message to PDUs.
 
 use bytes::Bytes;
+use catalogue::Profile;
+use proto::events::{Cause, Direction};
 use proto::records::{self, Content, Header, Message, Tries};
 use smpp::{Address, Sm, Tlv};
-use sms::{Alphabet, Concat, TooLong};
+use sms::{Alphabet, Concat};
+use stream::Timestamp;
 
 use crate::Pdu;
 use crate::intake::MAX_TLV_BYTES;
 
 /// Cuts a message anew unless each of its parts already fits on the air.
-pub fn fit(message: &mut Message) -> Result<(), TooLong> {
+pub fn fit(message: &mut Message, _profile: &Profile) -> Result<(), Cause> {
     // With parts missing, moving a boundary would misnumber the rest.
     if message.incomplete_of.is_some() {
         return Ok(());
     }
     let segments = || message.contents.iter().map(Content::segment);
-    let fitted = sms::split(Alphabet::of(message.header.data_coding as u8), segments().collect())?;
+    let fitted = sms::split(Alphabet::of(message.header.data_coding as u8), segments().collect())
+        .map_err(|_| Cause::TooLong)?;
     if !segments().eq(fitted.iter().cloned()) {
         let mut tlvs: Vec<_> = message.contents.iter().flat_map(|it| &it.tlvs).cloned().collect();
         tlvs.sort_by_key(|tlv| tlv.tag);
@@ -37,7 +41,7 @@ pub fn fit(message: &mut Message) -> Result<(), TooLong> {
 }
 
 /// The parts that the peer has not yet taken, in order. They ask for no receipt.
-pub fn pdus(message: &Message, tries: &Tries) -> Vec<Pdu> {
+pub fn pdus(message: &Message, tries: &Tries, _profile: &Profile, now: Timestamp) -> Vec<Pdu> {
     let header = &message.header;
     let total = message.incomplete_of.unwrap_or(message.contents.len() as u32);
     let untaken = message.contents.iter().filter(|content| !tries.taken.contains(&content.index));
@@ -61,6 +65,9 @@ pub fn pdus(message: &Message, tries: &Tries) -> Vec<Pdu> {
             tlvs: content.tlvs.iter().map(tlv).collect(),
             ..Sm::default()
         };
+        if message.has_validity && message.direction() == Direction::Mt {
+            sm.validity_period = smpp::time::relative(Timestamp(message.expires_at).since(now));
+        }
         if sm.short_message.len() >= usize::from(u8::MAX) {
             let value = std::mem::take(&mut sm.short_message);
             sm.tlvs.push(Tlv { tag: Tlv::MESSAGE_PAYLOAD, value });

@@ -21,7 +21,8 @@ fn sm(esm_class: u8, body: &[u8], tlvs: &[(u16, &[u8])]) -> Sm {
 }
 
 fn take(sm: Sm) -> Result<Part, Status> {
-    let origin = Origin { direction: Direction::Mt, account: "acme", bind: 1 };
+    let origin =
+        Origin { direction: Direction::Mt, account: "acme", bind: 1, profile: &Default::default() };
     intake(sm, origin, Id::default(), Timestamp(0))
 }
 
@@ -34,9 +35,12 @@ fn relay(sms: &[Sm], taken: &[u32]) -> Vec<Sm> {
         reference: 9,
         ..Message::default()
     };
-    fit(&mut message).unwrap();
+    fit(&mut message, &Default::default()).unwrap();
     let tries = Tries { taken: taken.into(), ..Tries::default() };
-    pdus(&message, &tries).into_iter().map(|pdu| pdu.sm).collect()
+    pdus(&message, &tries, &Default::default(), Timestamp(0))
+        .into_iter()
+        .map(|pdu| pdu.sm)
+        .collect()
 }
 
 #[test]

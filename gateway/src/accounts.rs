@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use catalogue::{Current, Customer};
 use parking_lot::Mutex;
 use smpp::Status;
+use view::View;
 
 /// A customer may run this far ahead of its rate.
 const BURST: Duration = Duration::from_secs(1);
 
 pub struct Accounts {
-    pub(crate) catalogue: Current,
+    pub(crate) view: View,
     by_name: Mutex<BTreeMap<String, Arc<Mutex<Account>>>>,
 }
 
@@ -70,8 +71,8 @@ pub struct Seat {
 }
 
 impl Accounts {
-    pub fn new(catalogue: Current) -> Arc<Self> {
-        Arc::new(Self { catalogue, by_name: Mutex::default() })
+    pub fn new(view: impl Into<View>) -> Arc<Self> {
+        Arc::new(Self { view: view.into(), by_name: Mutex::default() })
     }
 
     /// What to tell the other nodes. `span` is the time since the last call.
@@ -109,7 +110,7 @@ impl Accounts {
     }
 
     pub(crate) fn admit(&self, bind: &smpp::Bind) -> Result<Seat, Refusal> {
-        let customer = self.catalogue.load().customer(&bind.system_id).cloned();
+        let customer = self.view.catalogue.load().customer(&bind.system_id).cloned();
         let customer = customer.ok_or(Refusal::UnknownCustomer)?;
         if !customer.accepts(bind.password.as_bytes()) {
             return Err(Refusal::WrongPassword);
@@ -121,7 +122,7 @@ impl Accounts {
         }
         held.binds += 1;
         drop(held);
-        Ok(Seat { customer, catalogue: self.catalogue.clone(), account })
+        Ok(Seat { customer, catalogue: self.view.catalogue.clone(), account })
     }
 }
 

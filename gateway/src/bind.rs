@@ -169,9 +169,12 @@ impl Bind {
             direction: Direction::Mt,
             account: &seat.customer.name,
             bind: self.address.port,
+            profile: &seat.customer.profile,
         };
         let id = self.ids.next(now.wall);
         let part = edge::intake(sm, origin, id, now.wall)?;
+        edge::screen(&part, &seat.customer, &self.accounts.view.catalogue.load())
+            .map_err(|refusal| refusal.status)?;
         self.out.store(&PARTS, &part.key(), &part, id.low);
         Ok(id)
     }
@@ -199,13 +202,15 @@ impl Bind {
     }
 
     fn start_next(&mut self, now: Now) -> bool {
+        let Some(seat) = &self.seat else { return false };
         let next = self.held.take().or_else(|| self.taker.as_mut()?.take(now.wall));
         let Some((ticket, delivery)) = next else { return false };
         if delivery.message.handles.iter().any(|handle| self.owed.contains_key(&handle.id.low)) {
             self.held = Some((ticket, delivery));
             return false;
         }
-        let tried = self.sender.start(ticket, deliveries::pdus(&delivery));
+        let pdus = deliveries::pdus(&delivery, &seat.customer.profile, now.wall);
+        let tried = self.sender.start(ticket, pdus);
         self.settle(tried);
         true
     }

@@ -44,8 +44,10 @@ impl Policy for Mailbox {
             let retention = catalogue.customer(&message.customer).map(|it| it.retention);
             delivery.keep_until = (cx.now() + retention.unwrap_or(UNOWNED_RETENTION)).0;
         }
-        if is_mo && edge::fit(message).is_err() {
-            end_mo(delivery.message, State::Rejected, Cause::TooLong, cx);
+        if let Some(customer) = catalogue.customer(&message.customer).filter(|_| is_mo)
+            && let Err(cause) = edge::fit(message, &customer.profile)
+        {
+            end_mo(delivery.message, State::Rejected, cause, cx);
             return None;
         }
         Some(delivery)

@@ -27,7 +27,6 @@ use crate::proxy;
 /// After a failed accept, which most often means that descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 const PROXY_TIMEOUT: Duration = Duration::from_secs(10);
-const CATALOGUE_POLL: Duration = Duration::from_millis(200);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
 
 struct Server {
@@ -78,12 +77,9 @@ pub async fn serve(
 
 impl Server {
     async fn watch_catalogue(self: Arc<Self>) {
-        loop {
-            let seen = self.accounts.catalogue.load().clone();
+        let mut changes = self.accounts.view.catalogue.changes();
+        while changes.changed().await.is_ok() {
             self.reloaded.notify_waiters();
-            while Arc::ptr_eq(&seen, &self.accounts.catalogue.load()) {
-                sleep(CATALOGUE_POLL).await;
-            }
         }
     }
 

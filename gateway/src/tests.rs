@@ -107,7 +107,7 @@ fn receipts(handles: Vec<Handle>) -> Delivery {
 }
 
 fn handle(low: u64) -> Handle {
-    Handle { id: records::Id { high: 0, low }, registered_delivery: 1 }
+    Handle { id: records::Id { high: 0, low }, registered_delivery: 1, ..Handle::default() }
 }
 
 fn unowned_mo() -> Delivery {

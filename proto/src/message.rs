@@ -44,6 +44,11 @@ impl Ending {
 }
 
 impl Handle {
+    /// The id as the customer knows it, from `self.id.hex()`.
+    pub fn spell<'a>(&self, hex: &'a [u8; 32]) -> &'a [u8] {
+        if self.is_short() { &hex[24..] } else { hex }
+    }
+
     /// Whether its registered_delivery asks for a receipt of this ending.
     pub fn wants(&self, ending: &Ending) -> bool {
         match self.registered_delivery & 3 {

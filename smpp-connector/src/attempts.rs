@@ -28,8 +28,12 @@ impl Policy for Attempts {
     type Outcome = Answers;
 
     fn admit(&mut self, mut outbound: Outbound, cx: &mut Context) -> Option<Outbound> {
-        if edge::fit(&mut outbound.message).is_err() {
-            fail(outbound.message, State::Rejected, Cause::TooLong, cx);
+        let (catalogue, common) = (self.catalogue.load(), Default::default());
+        let supplier = catalogue.last_known(&outbound.message.supplier);
+        if let Err(cause) =
+            edge::fit(&mut outbound.message, supplier.map_or(&common, |it| &it.profile))
+        {
+            fail(outbound.message, State::Rejected, cause, cx);
             return None;
         }
         Some(outbound)

@@ -1,5 +1,6 @@
 //! What a supplier sends: receipts and MOs.
 
+use catalogue::Supplier;
 use edge::{Origin, clip};
 use proto::Ids;
 use proto::events::{Cause, Direction, State};
@@ -18,9 +19,14 @@ pub enum Inbound {
 }
 
 impl Inbound {
-    pub fn read(sm: Sm, supplier: &str, bind: u64, ids: &mut Ids, now: Timestamp) -> Self {
+    pub fn read(sm: Sm, supplier: &Supplier, bind: u64, ids: &mut Ids, now: Timestamp) -> Self {
         if !receipt::is_receipt(&sm) {
-            let origin = Origin { direction: Direction::Mo, account: supplier, bind };
+            let origin = Origin {
+                direction: Direction::Mo,
+                account: &supplier.name,
+                bind,
+                profile: &supplier.profile,
+            };
             let part = edge::intake(sm, origin, ids.next(now), now);
             return part.map_or_else(Self::Refused, Self::Mo);
         }
@@ -43,7 +49,7 @@ impl Inbound {
             }
         };
         let receipt = Receipt {
-            supplier: supplier.into(),
+            supplier: supplier.name.clone(),
             id: clip(parsed.id),
             text_id: parsed.text_id.map(clip),
             handset: sm.source.text.slice_ref(sms::number::normalise(&sm.source.text)),

@@ -20,13 +20,13 @@ mod shell;
 mod tests;
 
 pub use bind::Bind;
-use catalogue::Current;
 pub use link::Link;
 pub use links::Links;
 use proto::records::Outbound;
 use stream::Stage;
 use stream::outbox::Outbox;
+use view::View;
 
-pub fn stage(catalogue: Current) -> impl Stage<Input = Outbound> {
-    Outbox::new(attempts::Attempts::new(catalogue))
+pub fn stage(view: impl Into<View>) -> impl Stage<Input = Outbound> {
+    Outbox::new(attempts::Attempts::new(view.into().catalogue))
 }

@@ -261,7 +261,7 @@ impl Link {
         let bind = &mut self.binds[index];
         let is_bound = bind.is_bound();
         self.tickets += 1;
-        let inbound = Inbound::read(sm, &self.supplier.name, bind.connection, &mut self.ids, now);
+        let inbound = Inbound::read(sm, &self.supplier, bind.connection, &mut self.ids, now);
         // While unbinding, an answer may not be heard. A receipt is stored even so, since a repeat
         // of it does no harm, and some suppliers send each only once.
         let outcome = match inbound {
@@ -322,12 +322,9 @@ fn submits(
     supplier: &Supplier,
     now: Timestamp,
 ) -> Vec<Pdu> {
-    let mut pdus = edge::pdus(message, tries);
+    let mut pdus = edge::pdus(message, tries, &supplier.profile, now);
     for Pdu { sm, .. } in &mut pdus {
         sm.registered_delivery = supplier.receipts.into();
-        if message.has_validity {
-            sm.validity_period = smpp::time::relative(Timestamp(message.expires_at).since(now));
-        }
     }
     pdus
 }

@@ -10,6 +10,7 @@ use stream::Node;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+use view::View;
 
 use crate::shell;
 
@@ -44,14 +45,14 @@ impl Links {
     pub async fn run(
         self: Arc<Self>,
         node: Node,
-        catalogue: Current,
+        view: View,
         stop: CancellationToken,
         drain_timeout: Duration,
     ) {
         let mut poll = tokio::time::interval(CATALOGUE_POLL);
         poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         while stop.run_until_cancelled(poll.tick()).await.is_some() {
-            self.follow(&catalogue, &node, drain_timeout);
+            self.follow(&view.catalogue, &node, drain_timeout);
         }
         let links = std::mem::take(&mut *self.by_supplier.lock());
         for task in links.into_values().map(|link| link.task).collect::<Vec<_>>() {

@@ -26,6 +26,8 @@ pub fn line(event: &Event) -> String {
         supplier_ids,
         retry_at,
         text,
+        route,
+        catalogue_version,
     } = event;
     let fields = [
         ("message_id", json!(message_id)),
@@ -46,6 +48,8 @@ pub fn line(event: &Event) -> String {
         ("supplier_ids", json!(supplier_ids)),
         ("retry_at", rfc_3339(*retry_at)),
         ("text", json!(text)),
+        ("route", json!(route)),
+        ("catalogue_version", json!(catalogue_version)),
     ];
     let filled = fields.iter().filter(|(_, value)| !is_empty(value));
     let members: Vec<_> = filled.map(|(name, value)| format!("\"{name}\":{value}")).collect();

@@ -7,6 +7,7 @@
 //! and exchange *notes* with tasks, which is not. A task's notes leave only after its commit, so
 //! nothing outside ever acts on work that could be undone.
 
+mod ask;
 pub mod board;
 mod chunks;
 mod data_dir;
@@ -24,6 +25,7 @@ mod task;
 mod time;
 mod topic;
 
+pub use ask::Unanswered;
 pub use data_dir::DataDir;
 pub use driver::Driver;
 pub use engine::Engine;

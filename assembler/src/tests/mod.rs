@@ -56,7 +56,11 @@ impl Rig {
     /// Returns the id given out for it.
     fn send(&mut self, mut part: Part) -> Id {
         self.ids += 1;
-        part.handle = Handle { id: Id { high: 0, low: self.ids }, registered_delivery: 1 };
+        part.handle = Handle {
+            id: Id { high: 0, low: self.ids },
+            registered_delivery: 1,
+            ..Handle::default()
+        };
         part.received_at = self.driver.now().0;
         self.driver.send(&PARTS, &part.key(), &part);
         part.handle.id

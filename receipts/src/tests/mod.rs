@@ -131,7 +131,7 @@ impl Rig {
 }
 
 fn handle(number: u64) -> Handle {
-    Handle { id: Id { high: 0, low: number }, registered_delivery: 1 }
+    Handle { id: Id { high: 0, low: number }, registered_delivery: 1, ..Handle::default() }
 }
 
 /// A message that was given these ids.

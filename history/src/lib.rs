@@ -1,0 +1,1 @@
+//! Remembers what happened to each message.

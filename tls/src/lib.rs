@@ -1,0 +1,1 @@
+//! TLS for listeners and clients, on rustls.

@@ -1,0 +1,49 @@
+//! What a node knows of the whole cluster, a moment late: the catalogue, how each supplier's link
+//! stands, and how much each customer has waiting.
+//!
+//! None of it is stored, and no promise rests on it. It only steers: which supplier to try, and
+//! when to refuse a customer. Other nodes' share arrives in their [`News`], about once a second.
+
+mod links;
+mod loads;
+
+use std::sync::Arc;
+
+use catalogue::Current;
+pub use links::{Links, Standing};
+pub use loads::{Gauge, Load, Loads, Meter};
+
+/// Clones share it.
+#[derive(Clone)]
+pub struct View {
+    pub catalogue: Current,
+    pub links: Arc<Links>,
+    pub loads: Arc<Loads>,
+}
+
+/// One node's share of the view.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct News {
+    #[prost(message, repeated, tag = "1")]
+    links: Vec<links::News>,
+    #[prost(message, repeated, tag = "2")]
+    loads: Vec<loads::News>,
+}
+
+impl From<Current> for View {
+    fn from(catalogue: Current) -> Self {
+        Self { catalogue, links: Arc::default(), loads: Arc::default() }
+    }
+}
+
+impl View {
+    pub fn news(&self) -> News {
+        News { links: self.links.news(), loads: self.loads.news() }
+    }
+
+    /// Takes the latest news of all other live nodes, in place of the earlier.
+    pub fn hear(&self, others: &[&News]) {
+        self.links.hear(others.iter().flat_map(|news| &news.links));
+        self.loads.hear(others.iter().flat_map(|news| &news.loads));
+    }
+}

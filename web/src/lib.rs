@@ -1,0 +1,18 @@
+//! What the customers' API and the admin API share.
+
+mod problem;
+
+use axum::http::{HeaderMap, header};
+pub use problem::Problem;
+
+/// A client that follows no redirect and uses no proxy, so it dials only where it is told to.
+pub fn client() -> reqwest::ClientBuilder {
+    // It fails only if this has been done before.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none())
+}
+
+pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
