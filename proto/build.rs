@@ -7,6 +7,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     prost_build::Config::new()
         .bytes(["."])
         .boxed(".smsluice.state.HeldPart.part")
+        .boxed(".smsluice.records.Message.rewriting")
         .type_attribute(".smsluice.records.Id", "#[derive(PartialOrd, Ord)]")
         .compile_fds(protox::compile(FILES, ["."])?)?;
     Ok(())

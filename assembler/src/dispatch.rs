@@ -10,7 +10,7 @@ use proto::records::{
 use proto::state::Original;
 use proto::topics::publish;
 use stream::{Context, Result, Timestamp};
-use view::View;
+use view::{Links, View};
 
 use crate::counters::Counters;
 
@@ -68,17 +68,14 @@ impl Draft {
     }
 
     /// Fills in the other peer, and says whether there is one.
-    fn route(&mut self, catalogue: &Catalogue) -> bool {
+    fn route(&mut self, catalogue: &Catalogue, links: &Links) -> bool {
         let is_whole = self.is_whole();
         let message = &mut self.message;
-        let destination = &message.header.destination;
-        let (peer, name) = if is_mo(message) {
-            (catalogue.owner_of(destination).map(|owner| &owner.name), &mut message.customer)
-        } else {
-            let route = catalogue.route(destination).filter(|_| is_whole);
-            (route.and_then(|route| route.suppliers.first()), &mut message.supplier)
-        };
-        peer.map(|peer| name.clone_from(peer)).is_some()
+        if !is_mo(message) {
+            return is_whole && routing::route(message, catalogue, links).is_ok();
+        }
+        let owner = catalogue.owner_of(&message.header.destination);
+        owner.map(|owner| message.customer.clone_from(&owner.name)).is_some()
     }
 
     /// The customer's cap counts from the schedule, or a distant one could never be kept.
@@ -110,7 +107,7 @@ impl Dispatch {
     /// Sends a message on, and says where it went.
     pub fn message(&mut self, mut draft: Draft, cx: &mut Context) -> Result<Original> {
         let catalogue = self.view.catalogue.load();
-        let (is_whole, is_routed) = (draft.is_whole(), draft.route(&catalogue));
+        let (is_whole, is_routed) = (draft.is_whole(), draft.route(&catalogue, &self.view.links));
         draft.set_validity(&catalogue);
         let Draft { mut message, total, scheduled_at, .. } = draft;
         if total > 1 || message.contents.iter().any(may_be_split) {

@@ -6,8 +6,6 @@
 //!
 //! Whatever loads is complete and in range. Whatever does not is refused with its file, line, key
 //! and mend, and never with a secret. `docs/configuration.md` is the reference.
-//!
-//! Known gap: a route names one supplier, as there is no failover yet.
 
 mod catalogue;
 mod config;
@@ -18,6 +16,7 @@ mod error;
 mod item;
 mod kafka;
 mod key;
+mod lane;
 mod password;
 mod prefix;
 pub mod profile;
@@ -39,6 +38,7 @@ pub use document::{Document, Draft, Settings};
 pub use error::{ConfigError, Remark};
 pub use kafka::Kafka;
 pub use key::{Key, NoRandomness};
+pub use lane::{Lane, UnknownLane};
 pub use password::Password;
 pub use profile::Profile;
 pub use route::Route;

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use crate::error::Result;
 use crate::prefix::{self, PrefixMap};
 use crate::reader::{Table, Value};
-use crate::{Supplier, schema, value};
+use crate::{Lane, Supplier, schema, value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Route {
     /// Its place in the file, from 1.
     pub number: usize,
-    /// Never empty, and each is in the catalogue. A message goes to the first.
+    /// Never empty, and each is in the catalogue. In failover order.
     pub suppliers: Vec<String>,
+    pub lane: Option<Lane>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -84,7 +85,7 @@ impl Routes {
         for prefix in open {
             self.by_prefix.insert(prefix.as_bytes(), self.routes.len());
         }
-        self.routes.push(Route { number, suppliers });
+        self.routes.push(Route { number, suppliers, lane: table.optional("lane", Lane::read)? });
         Ok(())
     }
 }
@@ -100,8 +101,8 @@ fn read_prefix<'a>(value: &Value<'a>) -> Result<&'a str> {
 fn suppliers(list: &Value, known: &Suppliers) -> Result<Vec<String>> {
     let names = value::non_empty_list(list, r#"["NAME"]"#)?;
     let names = names.iter().map(|name| supplier(name, known)).collect::<Result<Vec<_>>>()?;
-    if names.len() > 1 {
-        return Err(list.place.error("failover is not built yet; name one supplier"));
+    if let Some((at, _)) = names.iter().enumerate().find(|(at, it)| names[..*at].contains(it)) {
+        return Err(list.place.error(format!("names {} twice; keep one", names[at])));
     }
     Ok(names)
 }
@@ -188,13 +189,13 @@ mod tests {
     }
 
     #[test]
-    fn a_route_names_exactly_one_known_supplier() {
+    fn a_route_names_known_suppliers_once_each() {
         for (names, mend) in [
             ("['Carier']", r#"there is no supplier "Carier"; did you mean "carrier"?"#),
             ("['hub']", "add a table headed [suppliers.hub]"),
             ("[]", r#"must list at least one, like ["NAME"]"#),
             ("'carrier'", r#"must be a list, like ["NAME"]"#),
-            ("['carrier', 'carrier']", "failover is not built yet; name one supplier"),
+            ("['carrier', 'carrier']", "names carrier twice; keep one"),
         ] {
             let refusal = refusal(&format!("{CARRIER}[[routes]]\nsuppliers = {names}"));
             assert!(refusal.starts_with("smsluice.toml:6: routes.suppliers: "), "{refusal}");

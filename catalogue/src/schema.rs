@@ -82,7 +82,8 @@ pub(crate) const PROFILE: Schema = Schema {
         // The session.
     ],
 };
-pub(crate) const ROUTE: Schema = Schema { header: "[[routes]]", keys: &["prefixes", "suppliers"] };
+pub(crate) const ROUTE: Schema =
+    Schema { header: "[[routes]]", keys: &["prefixes", "suppliers", "lane"] };
 
 pub(crate) const TABLES: &[&Schema] = &[
     &NODE, &SMPP, &HTTP, &ADMIN, &EVENTS, &KAFKA, &ASSEMBLY, &CUSTOMER, &SUPPLIER, &PROFILE, &ROUTE,

@@ -4,9 +4,19 @@ use bytes::Bytes;
 use stream::Timestamp;
 
 use crate::events::{Cause, Event, Kind, State};
-use crate::records::{Content, Ending, Handle, Message};
+use crate::records::{Content, Ending, Handle, Header, Message, Tlv};
 
 impl Message {
+    /// The header with the addresses that the customer knows.
+    pub fn submitted(&self) -> &Header {
+        self.rewriting.as_ref().map_or(&self.header, |it| &it.submitted)
+    }
+
+    /// What its route adds to every part.
+    pub fn added_tlvs(&self) -> &[Tlv] {
+        self.rewriting.as_ref().map_or(&[], |it| &it.tlvs)
+    }
+
     /// The message's next event. The message counts it, so the message must be passed on or kept.
     pub fn event(&mut self, kind: Kind, state: State, now: Timestamp) -> Event {
         self.events += 1;
@@ -18,8 +28,8 @@ impl Message {
             direction: self.direction,
             customer: self.customer.clone(),
             supplier: self.supplier.clone(),
-            source: text(&self.header.source),
-            destination: text(&self.header.destination),
+            source: text(&self.submitted().source),
+            destination: text(&self.submitted().destination),
             accepted_at: self.accepted_at,
             state: state.into(),
             ..Event::default()
