@@ -80,6 +80,10 @@ pub(crate) const PROFILE: Schema = Schema {
         // Statuses.
 
         // The session.
+        "version",
+        "error_body",
+        "short_ids",
+        "data_sm",
     ],
 };
 pub(crate) const ROUTE: Schema =

@@ -4,6 +4,7 @@
 //! renders it, a [`Sender`] puts it on one bind in order, and [`Verdict`] reads the answers.
 
 mod backpressure;
+mod dialect;
 mod intake;
 mod render;
 mod screen;
@@ -15,6 +16,7 @@ mod verdict;
 use std::time::Instant;
 
 pub use backpressure::{next_event, wake_at};
+pub use dialect::session_config;
 pub use intake::{Origin, intake};
 pub use render::{addresses, fit, pdus};
 pub use screen::{Refusal, screen};

@@ -129,7 +129,13 @@ impl Bind {
                 }
                 None => tracing::debug!("connection from {}: {why}", self.peer),
             },
-            Event::Bound => {}
+            Event::Query { request, .. } => {
+                self.session.respond(request, Err(Status::QUERY_FAILED))
+            }
+            Event::Cancel { request, .. } => {
+                self.session.respond(request, Err(Status::CANCEL_FAILED))
+            }
+            Event::Bound | Event::Late { .. } | Event::Found { .. } => {}
         }
     }
 
@@ -223,5 +229,5 @@ impl Bind {
 }
 
 fn session_config(customer: &Customer) -> SessionConfig {
-    SessionConfig { window: customer.window, ..SessionConfig::default() }
+    SessionConfig { window: customer.window, ..edge::session_config(&customer.profile) }
 }

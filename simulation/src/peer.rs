@@ -18,6 +18,7 @@ const SESSION: SessionConfig = SessionConfig {
     enquire_link_interval: Duration::ZERO,
     response_timeout: Duration::from_secs(7),
     bind_timeout: Duration::from_secs(10),
+    dialect: smpp::Dialect::COMMON,
 };
 const SLOW_MS: Ms = 300;
 const RETRY_MS: Ms = 600;
@@ -136,10 +137,10 @@ impl Peer {
         while let Some(event) = line.session.poll_event(scene.clock().instant) {
             match event {
                 Event::BindRequested(_) => line.session.accept_bind(),
-                Event::Bound => {}
                 Event::Message { request, sm } => self.receive(line, request, sm, scene),
                 Event::Answered { tag, answer } => self.answered(line.pipe, tag, answer, scene),
                 Event::Closed(why) => trace!(scene, "{}'s connection: {why}", self.account),
+                _ => {}
             }
         }
     }

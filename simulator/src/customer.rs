@@ -97,7 +97,7 @@ impl Client {
                 // A caller that has stopped waiting no longer wants the answer.
                 Event::Answered { tag, answer } => _ = tag.send(answer),
                 Event::Closed(reason) => return Some(reason),
-                Event::BindRequested(_) => unreachable!("only a server is asked to bind"),
+                _ => unreachable!("a client that only sends messages has no other events"),
             }
         }
         // Either side is ending the session, which would otherwise wait for these.

@@ -102,6 +102,6 @@ fn session_config(supplier: &Supplier) -> SessionConfig {
         window: supplier.window,
         enquire_link_interval: supplier.enquire_link_interval,
         response_timeout: supplier.response_timeout,
-        ..SessionConfig::default()
+        ..edge::session_config(&supplier.profile)
     }
 }

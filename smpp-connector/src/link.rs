@@ -248,6 +248,8 @@ impl Link {
                 }
                 Some(Event::Closed(CloseReason::Unbound) | Event::BindRequested(_)) => {}
                 Some(Event::Closed(why)) => bind.warn(why),
+                Some(Event::Late { .. }) => {}
+                Some(Event::Query { .. } | Event::Cancel { .. } | Event::Found { .. }) => {}
                 None => break,
             }
         }

@@ -119,7 +119,7 @@ impl Rig {
                     self.submits.push(Submit { bind: index, request, sm, at });
                 }
                 Event::Answered { answer, .. } => self.answers.push(answer),
-                Event::Bound | Event::Closed(_) => {}
+                _ => {}
             }
         }
         ours.input().unsplit(peer.output().split());

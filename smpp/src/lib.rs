@@ -5,11 +5,12 @@
 //! the two formats that travel inside a message.
 //!
 //! No input from a peer causes a panic, and every message sent gets exactly one [`Answer`].
-//! query_sm, cancel_sm, replace_sm, submit_multi and outbind are refused as unsupported.
+//! replace_sm, submit_multi, outbind and the broadcast commands are refused as unsupported.
 
 mod alarm;
 mod bind;
 mod codec;
+mod query;
 pub mod receipt;
 mod session;
 mod sm;
@@ -19,7 +20,8 @@ pub mod time;
 
 pub use alarm::Alarm;
 pub use bind::{Bind, BindKind, VERSION_3_4};
-pub use session::{Answer, CloseReason, Event, Request, Session, SessionConfig};
+pub use query::{Cancel, Query, QueryReport};
+pub use session::{Answer, CloseReason, Dialect, Event, Request, Session, SessionConfig};
 pub use sm::{Address, Sm, Tlv};
 pub use socket::Socket;
 pub use status::Status;

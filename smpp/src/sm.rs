@@ -18,6 +18,7 @@ pub struct Tlv {
 }
 
 impl Tlv {
+    pub const QOS_TIME_TO_LIVE: u16 = 0x0017;
     pub const RECEIPTED_MESSAGE_ID: u16 = 0x001E;
     pub const USER_MESSAGE_REFERENCE: u16 = 0x0204;
     pub const SOURCE_PORT: u16 = 0x020A;
@@ -58,6 +59,8 @@ pub struct Sm {
     pub sm_default_msg_id: u8,
     pub short_message: Bytes,
     pub tlvs: Vec<Tlv>,
+    /// The tag of a last TLV that ran past the end of the PDU, and is not in `tlvs`.
+    pub broken_tlv: Option<u16>,
 }
 
 impl Sm {

@@ -110,7 +110,7 @@ impl Line {
                 }
                 Event::Message { request, sm } => traffic.on_delivery(now, session, request, &sm),
                 Event::Closed(reason) => return Some(reason),
-                Event::BindRequested(_) => unreachable!("only a server is asked to bind"),
+                _ => unreachable!("a client that only sends messages has no other events"),
             }
         }
     }

@@ -118,7 +118,10 @@ impl Centre {
                 self.on_closed(now, connection, reason);
                 observe(Event::Closed { bind, reason });
             }
-            smpp::Event::Bound => unreachable!("only a client is told that it is bound"),
+            smpp::Event::Query { request, .. } | smpp::Event::Cancel { request, .. } => {
+                connection.session.respond(request, Err(Status::INVALID_COMMAND_ID));
+            }
+            _ => unreachable!("a server that awaits nothing late has no other events"),
         }
     }
 

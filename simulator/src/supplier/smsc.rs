@@ -14,6 +14,7 @@ const SESSION: SessionConfig = SessionConfig {
     enquire_link_interval: Duration::from_secs(30),
     response_timeout: Duration::from_secs(30),
     bind_timeout: Duration::from_secs(10),
+    dialect: smpp::Dialect::COMMON,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

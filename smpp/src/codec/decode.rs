@@ -1,11 +1,13 @@
 //! Reads the body of one frame. An error is the status to answer with.
 
+use std::time::Duration;
+
 use bytes::{Buf, Bytes, BytesMut};
 use rusmpp::decode::{Decode, DecodeWithLength};
 use rusmpp::pdus::{BindTransceiver, DataSm, SubmitSm};
 
 use super::Command;
-use crate::{Address, Bind, BindKind, Sm, Status, Tlv, receipt};
+use crate::{Address, Bind, BindKind, Cancel, Query, QueryReport, Sm, Status, Tlv, receipt, time};
 
 /// Far beyond any limit in the specification, yet small enough to store and log.
 const MAX_STRING_LEN: usize = 128;
@@ -17,7 +19,8 @@ pub fn sm(command: Command, body: &[u8], submitted: bool) -> Result<Sm, Status> 
         Some(decoded) => decoded,
         None => lenient_sm(command, body)?,
     };
-    for tlv in Tlvs(rest) {
+    let mut tlvs = Tlvs::new(rest);
+    for tlv in &mut tlvs {
         match tlv {
             Ok(tlv) => sm.tlvs.push(tlv),
             // Going on without these would pass on a different text from the one that was sent.
@@ -32,7 +35,19 @@ pub fn sm(command: Command, body: &[u8], submitted: bool) -> Result<Sm, Status> 
             Err(_) => {}
         }
     }
+    sm.broken_tlv = tlvs.cut_short;
+    if command == Command::DATA_SM {
+        take_time_to_live(&mut sm);
+    }
     Ok(sm)
+}
+
+/// A data_sm has no validity_period, and says the same in seconds.
+fn take_time_to_live(sm: &mut Sm) {
+    if let Some(seconds @ 1..) = sm.tlv(Tlv::QOS_TIME_TO_LIVE).and_then(Tlv::number) {
+        sm.validity_period = time::relative(Duration::from_secs(seconds.into()));
+        sm.tlvs.retain(|tlv| tlv.tag != Tlv::QOS_TIME_TO_LIVE);
+    }
 }
 
 /// submit_sm and deliver_sm share a layout. Told a length of 0, rusmpp stops before the TLVs.
@@ -54,6 +69,7 @@ fn strict_sm(body: &[u8]) -> Option<(Sm, Bytes)> {
         data_coding: pdu.data_coding.into(),
         sm_default_msg_id: pdu.sm_default_msg_id,
         tlvs: Vec::new(),
+        broken_tlv: None,
     };
     Some((sm, rest.freeze()))
 }
@@ -132,6 +148,34 @@ pub fn bind(kind: BindKind, body: &[u8]) -> Result<Bind, Status> {
     })
 }
 
+pub fn query(body: &[u8]) -> Result<Query, Status> {
+    let mut fields = Fields::ending_in_a_string(body);
+    Ok(Query {
+        message_id: fields.string(Status::INVALID_MESSAGE_ID)?,
+        source: fields.address(Status::INVALID_SOURCE)?,
+    })
+}
+
+pub fn cancel(body: &[u8]) -> Result<Cancel, Status> {
+    let mut fields = Fields::ending_in_a_string(body);
+    Ok(Cancel {
+        service_type: fields.string(Status::INVALID_SERVICE_TYPE)?,
+        message_id: fields.string(Status::INVALID_MESSAGE_ID)?,
+        source: fields.address(Status::INVALID_SOURCE)?,
+        destination: fields.address(Status::INVALID_DESTINATION)?,
+    })
+}
+
+pub fn report(body: &[u8]) -> Result<QueryReport, Status> {
+    let mut fields = Fields(Bytes::copy_from_slice(body));
+    Ok(QueryReport {
+        message_id: fields.string(Status::INVALID_MESSAGE_ID)?,
+        final_date: fields.string(Status::QUERY_FAILED)?,
+        state: fields.byte()?,
+        error: fields.byte()?,
+    })
+}
+
 /// UTF-8, or else Latin-1. A lossy conversion would make different passwords equal.
 fn text(bytes: &[u8]) -> String {
     str::from_utf8(bytes)
@@ -141,7 +185,7 @@ fn text(bytes: &[u8]) -> String {
 /// The sc_interface_version of a bind response.
 pub fn server_version(body: &[u8]) -> Option<u8> {
     let tlvs = body.get(until_nul(body).len() + 1..)?;
-    let mut tlvs = Tlvs(Bytes::copy_from_slice(tlvs)).flatten();
+    let mut tlvs = Tlvs::new(Bytes::copy_from_slice(tlvs)).flatten();
     tlvs.find(|tlv| tlv.tag == Tlv::SC_INTERFACE_VERSION)?.number()?.try_into().ok()
 }
 
@@ -153,6 +197,11 @@ pub fn until_nul(bytes: &[u8]) -> &[u8] {
 struct Fields(Bytes);
 
 impl Fields {
+    /// The end of the PDU may stand for the last NUL.
+    fn ending_in_a_string(body: &[u8]) -> Self {
+        Self([body, &[0]].concat().into())
+    }
+
     fn byte(&mut self) -> Result<u8, Status> {
         self.0.try_get_u8().map_err(|_| Status::INVALID_COMMAND_LENGTH)
     }
@@ -173,18 +222,31 @@ impl Fields {
 }
 
 /// Yields each TLV, or the tag of a broken one. Up to three stray bytes at the end are ignored.
-struct Tlvs(Bytes);
+struct Tlvs {
+    rest: Bytes,
+    /// The tag of the one that ran past the end.
+    cut_short: Option<u16>,
+}
+
+impl Tlvs {
+    fn new(rest: Bytes) -> Self {
+        Self { rest, cut_short: None }
+    }
+}
 
 impl Iterator for Tlvs {
     type Item = Result<Tlv, u16>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let tag = self.0.try_get_u16().ok()?;
-        let length = usize::from(self.0.try_get_u16().ok()?);
-        let tlv = Tlv { tag, value: self.0.split_to(length.min(self.0.len())) };
+        let tag = self.rest.try_get_u16().ok()?;
+        let length = usize::from(self.rest.try_get_u16().ok()?);
+        let tlv = Tlv { tag, value: self.rest.split_to(length.min(self.rest.len())) };
+        if tlv.value.len() < length {
+            self.cut_short = Some(tag);
+            return Some(Err(tag));
+        }
         let at_most = |max: u32| tlv.number().is_some_and(|number| number <= max);
         let sound = match tag {
-            _ if tlv.value.len() < length => false,
             // NUL padding reads as empty TLVs of this reserved tag.
             0 => length > 0,
             Tlv::SAR_TOTAL_SEGMENTS | Tlv::SAR_SEGMENT_SEQNUM | Tlv::MESSAGE_STATE => at_most(0xFF),

@@ -7,7 +7,7 @@ use rusmpp::values::ServiceType;
 
 use super::decode::until_nul;
 use super::{Command, HEADER_LEN, Header, MAX_FRAME_LEN};
-use crate::{Address, Bind, Sm, Status, Tlv, VERSION_3_4};
+use crate::{Address, Bind, Cancel, Query, QueryReport, Sm, Status, Tlv, VERSION_3_4, time};
 
 /// What we call ourselves in a bind response.
 const SYSTEM_ID: &[u8] = b"SMSluice";
@@ -23,13 +23,56 @@ pub fn frame(out: &mut BytesMut, header: Header, body: impl FnOnce(&mut BytesMut
     out[start..start + 4].copy_from_slice(&length.to_be_bytes());
 }
 
-/// A PDU with no body, as every error response is.
+/// A PDU with no body.
 pub fn bare(out: &mut BytesMut, command: Command, status: Status, sequence: u32) {
     frame(out, Header { command, status, sequence }, |_| {});
 }
 
+/// An error response. Its body, if it is to have one, is its fields left empty.
+pub fn error(out: &mut BytesMut, header: Header, with_body: bool) {
+    let length = if with_body { mandatory_fields(header.command) } else { 0 };
+    frame(out, header, |out| out.put_bytes(0, length));
+}
+
+fn mandatory_fields(response: Command) -> usize {
+    match response.request() {
+        Command::QUERY_SM => 4,
+        Command::SUBMIT_MULTI => 2,
+        Command::BROADCAST_SM | Command::QUERY_BROADCAST_SM => 1,
+        request => usize::from(request.is_message() || request.bind_kind().is_some()),
+    }
+}
+
 pub fn accepted(out: &mut BytesMut, request: Command, sequence: u32, message_id: &[u8]) {
-    frame(out, ok(request.response(), sequence), |out| put_string(out, message_id));
+    frame(out, ok(request.response(), sequence), |out| {
+        if request != Command::CANCEL_SM {
+            put_string(out, message_id);
+        }
+    });
+}
+
+pub fn query(out: &mut BytesMut, sequence: u32, query: &Query) {
+    frame(out, ok(Command::QUERY_SM, sequence), |out| {
+        put_string(out, &query.message_id);
+        put_address(out, &query.source);
+    });
+}
+
+pub fn report(out: &mut BytesMut, sequence: u32, report: &QueryReport) {
+    frame(out, ok(Command::QUERY_SM.response(), sequence), |out| {
+        put_string(out, &report.message_id);
+        put_string(out, &report.final_date);
+        out.extend_from_slice(&[report.state, report.error]);
+    });
+}
+
+pub fn cancel(out: &mut BytesMut, sequence: u32, cancel: &Cancel) {
+    frame(out, ok(Command::CANCEL_SM, sequence), |out| {
+        put_string(out, &cancel.service_type);
+        put_string(out, &cancel.message_id);
+        put_address(out, &cancel.source);
+        put_address(out, &cancel.destination);
+    });
 }
 
 pub fn bind(out: &mut BytesMut, sequence: u32, bind: &Bind) {
@@ -66,7 +109,7 @@ pub fn bound(out: &mut BytesMut, request: Command, sequence: u32, with_tlvs: boo
     });
 }
 
-/// Writes a submit_sm or deliver_sm, or nothing if the wire cannot carry this message.
+/// Writes a submit_sm, deliver_sm or data_sm, or nothing if the wire cannot carry this message.
 pub fn sm(
     out: &mut BytesMut,
     command: Command,
@@ -76,15 +119,42 @@ pub fn sm(
 ) -> Result<(), Status> {
     check(sm, with_tlvs)?;
     frame(out, ok(command, sequence), |out| {
-        match strict_sm(sm) {
-            Some(pdu) => pdu.encode(out),
-            None => put_lenient_sm(out, sm),
+        if command == Command::DATA_SM {
+            put_data_sm(out, sm);
+        } else if let Some(pdu) = strict_sm(sm) {
+            pdu.encode(out);
+        } else {
+            put_lenient_sm(out, sm);
         }
         if with_tlvs {
             sm.tlvs.iter().for_each(|tlv| put_tlv(out, tlv.tag, &tlv.value));
         }
     });
     Ok(())
+}
+
+/// Whether a data_sm, which lacks some fields, would mean the same to the handset.
+pub fn fits_data_sm(sm: &Sm) -> bool {
+    [sm.protocol_id, sm.replace_if_present, sm.sm_default_msg_id] == [0; 3]
+        && sm.schedule_delivery_time.is_empty()
+        && (sm.short_message.is_empty() || sm.tlv(Tlv::MESSAGE_PAYLOAD).is_none())
+}
+
+fn put_data_sm(out: &mut BytesMut, sm: &Sm) {
+    put_string(out, &sm.service_type);
+    put_address(out, &sm.source);
+    put_address(out, &sm.destination);
+    out.extend_from_slice(&[sm.esm_class, sm.registered_delivery, sm.data_coding]);
+    if !sm.short_message.is_empty() {
+        put_tlv(out, Tlv::MESSAGE_PAYLOAD, &sm.short_message);
+    }
+    if sm.validity_period.ends_with(b"R")
+        && sm.tlv(Tlv::QOS_TIME_TO_LIVE).is_none()
+        && let Ok(Some(ms)) = time::parse(&sm.validity_period, 0)
+    {
+        let seconds = u32::try_from(ms / 1000).unwrap_or(u32::MAX);
+        put_tlv(out, Tlv::QOS_TIME_TO_LIVE, &seconds.to_be_bytes());
+    }
 }
 
 fn check(sm: &Sm, with_tlvs: bool) -> Result<(), Status> {
@@ -145,10 +215,8 @@ fn c_string<S: TryFrom<Bytes> + Default>(string: &[u8]) -> Option<S> {
 
 fn put_lenient_sm(out: &mut BytesMut, sm: &Sm) {
     put_string(out, &sm.service_type);
-    for Address { ton, npi, text } in [&sm.source, &sm.destination] {
-        out.extend_from_slice(&[*ton, *npi]);
-        put_string(out, text);
-    }
+    put_address(out, &sm.source);
+    put_address(out, &sm.destination);
     out.extend_from_slice(&[sm.esm_class, sm.protocol_id, sm.priority_flag]);
     put_string(out, &sm.schedule_delivery_time);
     put_string(out, &sm.validity_period);
@@ -160,6 +228,11 @@ fn put_lenient_sm(out: &mut BytesMut, sm: &Sm) {
         sm.short_message.len() as u8,
     ]);
     out.extend_from_slice(&sm.short_message);
+}
+
+fn put_address(out: &mut BytesMut, address: &Address) {
+    out.extend_from_slice(&[address.ton, address.npi]);
+    put_string(out, &address.text);
 }
 
 fn put_string(out: &mut BytesMut, string: &[u8]) {

@@ -36,6 +36,9 @@ impl Command {
     pub const BIND_TRANSCEIVER: Self = Self(0x009);
     pub const ENQUIRE_LINK: Self = Self(0x015);
     pub const SUBMIT_MULTI: Self = Self(0x021);
+    pub const BROADCAST_SM: Self = Self(0x111);
+    pub const QUERY_BROADCAST_SM: Self = Self(0x112);
+    pub const CANCEL_BROADCAST_SM: Self = Self(0x113);
     pub const ALERT_NOTIFICATION: Self = Self(0x102);
     pub const DATA_SM: Self = Self(0x103);
     pub const GENERIC_NACK: Self = Self(Self::RESPONSE_BIT);
@@ -59,6 +62,13 @@ impl Command {
 
     pub fn is_message(self) -> bool {
         matches!(self, Self::SUBMIT_SM | Self::DELIVER_SM | Self::DATA_SM)
+    }
+
+    /// Whether this response can end that request. Peers mix up the responses to messages.
+    pub fn answers(self, request: Self) -> bool {
+        self == Self::GENERIC_NACK
+            || self == request.response()
+            || self.request().is_message() && request.is_message()
     }
 
     pub fn is_response(self) -> bool {

@@ -43,6 +43,7 @@ fn random_sm(rng: &mut fastrand::Rng) -> Sm {
         sm_default_msg_id: rng.u8(..),
         short_message: (0..rng.u8(..)).map(|_| rng.u8(..)).collect(),
         tlvs: vec![Tlv { tag: rng.u16(0x1400..), value }; rng.usize(..3)],
+        broken_tlv: None,
     }
 }
 
@@ -83,6 +84,7 @@ fn whatever_decodes_from_damaged_bytes_encodes_again() {
         let command = if rng.bool() { Command::DELIVER_SM } else { Command::DATA_SM };
         if let Ok(sm) = decode::sm(command, &body, false) {
             assert!(Receipt::parse(&sm).is_none_or(|receipt| !receipt.id.is_empty()));
+            let sm = Sm { broken_tlv: None, ..sm };
             assert_eq!(decode::sm(Command::DELIVER_SM, &encoded(&sm).unwrap(), false), Ok(sm));
         }
     }
@@ -110,6 +112,7 @@ fn stray_bytes_after_the_text_are_ignored_and_a_nul_inside_it_is_kept() {
 fn a_broken_tlv_is_dropped_and_the_rest_is_kept() {
     let sm = submitted(b"\x02Hi\x02\x04\0\x09123456789\x04\x24\0\0\0\x1E\0\x417005\0").unwrap();
     assert_eq!(sm.short_message, "Hi");
+    assert_eq!(sm.broken_tlv, Some(Tlv::RECEIPTED_MESSAGE_ID));
     assert_eq!(sm.tlvs, [Tlv { tag: Tlv::MESSAGE_PAYLOAD, value: Bytes::new() }]);
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use bytes::Bytes;
 
 use crate::codec::Command;
-use crate::{Bind, Sm, Status};
+use crate::{Bind, Cancel, Query, QueryReport, Sm, Status};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Event<T> {
@@ -15,13 +15,21 @@ pub enum Event<T> {
     Bound,
     /// The peer sent a message, and is owed one call to `respond`.
     Message { request: Request, sm: Sm },
+    /// Server only. The peer is owed one call to `respond_to_query`.
+    Query { request: Request, query: Query },
+    /// Server only. The peer is owed one call to `respond`.
+    Cancel { request: Request, cancel: Cancel },
     /// What became of a message given to `send`. Each gets exactly one, before `Closed`.
     Answered { tag: T, answer: Answer },
+    /// The answer to a message whose time had run out, with the tag given to `await_late`.
+    Late { tag: T, answer: Answer },
+    /// In place of `Answered`, for a `query` that succeeded.
+    Found { tag: T, report: QueryReport },
     /// The last event. The output may still hold bytes for the peer.
     Closed(CloseReason),
 }
 
-/// Names a received message when responding to it.
+/// Names a received request when responding to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
     pub(super) command: Command,

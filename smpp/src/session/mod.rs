@@ -1,7 +1,9 @@
 //! One SMPP connection, from either end, with no I/O and no clock.
 
+mod config;
 mod event;
 mod receive;
+mod send;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -12,34 +14,11 @@ use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 
+pub use self::config::{Dialect, SessionConfig};
 pub use self::event::{Answer, CloseReason, Event, Request};
 use self::window::Window;
-use crate::codec::{Command, encode};
-use crate::{Bind, BindKind, Sm, Status, VERSION_3_4};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SessionConfig {
-    /// The most messages that we may have sent and not had answered.
-    pub window: usize,
-    /// How often to probe the peer once bound. Zero turns probes off.
-    pub enquire_link_interval: Duration,
-    /// How long the peer has to answer a message or a probe, and how long a drain may take.
-    /// A message's time starts again whenever the oldest one ahead of it is answered.
-    pub response_timeout: Duration,
-    /// How long a bind may take, and an unbind once it is sent.
-    pub bind_timeout: Duration,
-}
-
-impl Default for SessionConfig {
-    fn default() -> Self {
-        Self {
-            window: 10,
-            enquire_link_interval: Duration::from_secs(30),
-            response_timeout: Duration::from_secs(60),
-            bind_timeout: Duration::from_secs(10),
-        }
-    }
-}
+use crate::codec::{Command, Header, encode};
+use crate::{Bind, BindKind, QueryReport, Status, VERSION_3_4};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -93,6 +72,8 @@ pub struct Session<T> {
     window: Window<T>,
     /// Messages that could not be encoded. They hold a window slot until their event is taken.
     unsendable: VecDeque<(T, Status)>,
+    /// The message that the latest event gave as unanswered, if its time ran out.
+    timed_out: Option<u32>,
     owed: usize,
     next_probe: Instant,
     /// Set while a probe is out and nothing has arrived since.
@@ -113,7 +94,8 @@ impl<T> Session<T> {
     }
 
     /// A session for a connection that we opened. The bind is already in the output.
-    pub fn client(config: SessionConfig, bind: Bind, now: Instant) -> Self {
+    pub fn client(config: SessionConfig, mut bind: Bind, now: Instant) -> Self {
+        bind.interface_version = config.dialect.version.unwrap_or(bind.interface_version);
         let mut session = Self::new(config, Role::Client, now);
         session.kind = Some(bind.kind);
         session.version = bind.interface_version;
@@ -135,6 +117,7 @@ impl<T> Session<T> {
             input_ended: None,
             window: Window::new(),
             unsendable: VecDeque::new(),
+            timed_out: None,
             owed: 0,
             next_probe: now,
             probe_deadline: None,
@@ -164,6 +147,7 @@ impl<T> Session<T> {
     /// Decodes input up to the next event; with none left, runs the timers.
     pub fn poll_event(&mut self, now: Instant) -> Option<Event<T>> {
         self.now = now;
+        self.timed_out = None;
         if let Some((tag, status)) = self.unsendable.pop_front() {
             return Some(Event::Answered { tag, answer: Answer::Refused(status) });
         }
@@ -202,53 +186,44 @@ impl<T> Session<T> {
     /// Refuses the requested bind and closes.
     pub fn refuse_bind(&mut self, status: Status) {
         if let Phase::Deciding(Request { command, sequence }) = self.phase {
-            encode::bare(&mut self.output, command.response(), status, sequence);
+            self.write_error(command.response(), status, sequence);
             self.abort(CloseReason::BindRefused(status));
         }
     }
 
-    /// Answers a message with its id (empty for a deliver_sm) or an error.
-    /// Once the session has closed, the response goes nowhere.
+    /// Answers a message with its id (empty for a deliver_sm), a cancel_sm with any id, or any
+    /// request with an error. Once the session has closed, the response goes nowhere.
     pub fn respond(&mut self, request: Request, outcome: Result<&[u8], Status>) {
-        let Request { command, sequence } = request;
-        self.owed = self.owed.checked_sub(1).expect("responded twice to one message");
+        self.settle(request, outcome, |out, message_id| {
+            encode::accepted(out, request.command, request.sequence, message_id);
+        });
+    }
+
+    /// Answers a query_sm.
+    pub fn respond_to_query(&mut self, request: Request, outcome: Result<&QueryReport, Status>) {
+        self.settle(request, outcome, |out, report| encode::report(out, request.sequence, report));
+    }
+
+    fn settle<B>(
+        &mut self,
+        request: Request,
+        outcome: Result<B, Status>,
+        write: impl FnOnce(&mut BytesMut, B),
+    ) {
+        self.owed = self.owed.checked_sub(1).expect("responded twice to one request");
         if self.is_closed() {
             return;
         }
         match outcome {
-            Ok(message_id) => encode::accepted(&mut self.output, command, sequence, message_id),
-            Err(status) => encode::bare(&mut self.output, command.response(), status, sequence),
+            Ok(body) => write(&mut self.output, body),
+            Err(status) => self.write_error(request.command.response(), status, request.sequence),
         }
         self.wind_down();
     }
 
-    /// How many messages [`send`](Self::send) will take now.
-    pub fn room(&self) -> usize {
-        let open = self.phase == Phase::Bound && self.input_ended.is_none();
-        if open && self.may_send(self.role) {
-            self.config.window.saturating_sub(self.in_flight() + self.window.overdue())
-        } else {
-            0
-        }
-    }
-
-    /// Sends a submit_sm from a client, or a deliver_sm from a server. A message that the wire
-    /// cannot carry (a NUL in an address, over 255 bytes in short_message) is answered as refused.
-    ///
-    /// # Panics
-    /// If there is no [`room`](Self::room).
-    pub fn send(&mut self, now: Instant, sm: &Sm, tag: T) {
-        assert!(self.room() > 0, "sent past the window");
-        self.now = now;
-        let command = match self.role {
-            Role::Server => Command::DELIVER_SM,
-            Role::Client => Command::SUBMIT_SM,
-        };
-        let (sequence, with_tlvs) = (self.window.next_sequence(), self.takes_tlvs());
-        match encode::sm(&mut self.output, command, sequence, sm, with_tlvs) {
-            Ok(()) => self.window.push(sequence, now + self.config.response_timeout, tag),
-            Err(status) => self.unsendable.push_back((tag, status)),
-        }
+    fn write_error(&mut self, response: Command, status: Status, sequence: u32) {
+        let header = Header { command: response, status, sequence };
+        encode::error(&mut self.output, header, self.config.dialect.error_body);
     }
 
     /// Stops new sends, waits for answers in flight and responses owed, then unbinds.
@@ -276,7 +251,7 @@ impl<T> Session<T> {
         self.window.len() + self.unsendable.len()
     }
 
-    /// Messages received and not yet responded to.
+    /// Requests received and not yet responded to.
     pub fn owed(&self) -> usize {
         self.owed
     }
@@ -286,9 +261,20 @@ impl<T> Session<T> {
         self.kind
     }
 
-    /// The version in a client's bind. For a server as the peer, the lower of ours and its own.
+    /// The dialect's version, or else the one in a client's bind, or the lower of ours and a
+    /// server's.
     pub fn peer_version(&self) -> u8 {
-        self.version
+        self.config.dialect.version.unwrap_or(self.version)
+    }
+
+    /// Whether the ids that we give this peer must fit the 8 characters of SMPP 3.3.
+    pub fn wants_short_ids(&self) -> bool {
+        self.config.dialect.short_ids.unwrap_or(!self.takes_tlvs())
+    }
+
+    /// Whether the peer speaks SMPP 3.4 or later. An older one is sent no TLVs.
+    pub fn takes_tlvs(&self) -> bool {
+        self.peer_version() >= VERSION_3_4
     }
 
     /// Whether the session is bound, and neither side has begun to end it.
@@ -313,10 +299,6 @@ impl<T> Session<T> {
 
     pub(crate) fn wants_input(&self) -> bool {
         self.input_ended.is_none() && !self.is_closed()
-    }
-
-    fn takes_tlvs(&self) -> bool {
-        self.version >= VERSION_3_4
     }
 
     fn may_send(&self, sender: Role) -> bool {

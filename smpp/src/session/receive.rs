@@ -69,6 +69,7 @@ impl<T> Session<T> {
         }
         let outcome = match (command, command.bind_kind()) {
             _ if command.is_message() => self.on_message(request, body).map(Some),
+            (Command::QUERY_SM | Command::CANCEL_SM, _) => self.on_query(request, body).map(Some),
             (_, Some(kind)) => self.on_bind(request, kind, body),
             (Command::UNBIND, _) => self.on_unbind(sequence).map(|()| None),
             (Command::ENQUIRE_LINK, _) => {
@@ -77,10 +78,11 @@ impl<T> Session<T> {
             }
             (Command::ALERT_NOTIFICATION, _) => Ok(None),
             (
-                Command::QUERY_SM
-                | Command::CANCEL_SM
-                | Command::REPLACE_SM
-                | Command::SUBMIT_MULTI,
+                Command::REPLACE_SM
+                | Command::SUBMIT_MULTI
+                | Command::BROADCAST_SM
+                | Command::QUERY_BROADCAST_SM
+                | Command::CANCEL_BROADCAST_SM,
                 _,
             ) => Err(Status::INVALID_COMMAND_ID),
             _ => {
@@ -96,7 +98,7 @@ impl<T> Session<T> {
 
     fn refuse(&mut self, response: Command, status: Status, sequence: u32) {
         self.protocol_errors += 1;
-        encode::bare(&mut self.output, response, status, sequence);
+        self.write_error(response, status, sequence);
     }
 
     fn on_message(&mut self, request: Request, body: &[u8]) -> Result<Event<T>, Status> {
@@ -107,13 +109,28 @@ impl<T> Session<T> {
         if request.command == ours {
             return Err(Status::INVALID_COMMAND_ID);
         }
-        let open = matches!(self.phase, Phase::Bound | Phase::Draining | Phase::UnbindSent { .. });
-        if !open || !self.may_send(peer) {
-            return Err(Status::INVALID_BIND_STATE);
-        }
+        self.check_bound(peer)?;
         let sm = decode::sm(request.command, body, peer == Role::Client)?;
         self.owed += 1;
         Ok(Event::Message { request, sm })
+    }
+
+    fn on_query(&mut self, request: Request, body: &[u8]) -> Result<Event<T>, Status> {
+        if self.role == Role::Client {
+            return Err(Status::INVALID_COMMAND_ID);
+        }
+        self.check_bound(Role::Client)?;
+        let event = match request.command {
+            Command::QUERY_SM => Event::Query { request, query: decode::query(body)? },
+            _ => Event::Cancel { request, cancel: decode::cancel(body)? },
+        };
+        self.owed += 1;
+        Ok(event)
+    }
+
+    fn check_bound(&self, sender: Role) -> Result<(), Status> {
+        let open = matches!(self.phase, Phase::Bound | Phase::Draining | Phase::UnbindSent { .. });
+        if open && self.may_send(sender) { Ok(()) } else { Err(Status::INVALID_BIND_STATE) }
     }
 
     fn on_bind(
@@ -151,19 +168,12 @@ impl<T> Session<T> {
         if nack && status == Status::OK {
             status = Status::UNKNOWN_ERROR;
         }
-        let renewed = match self.phase {
-            Phase::PeerUnbinding { .. } => self.now,
-            _ => self.now + self.config.response_timeout,
-        };
-        if (nack || request.is_message())
-            && let Some(tag) = self.window.take(sequence, renewed)
+        if (nack
+            || request.is_message()
+            || matches!(request, Command::QUERY_SM | Command::CANCEL_SM))
+            && let Some(event) = self.on_answer(Header { status, ..header }, body)
         {
-            let message_id = || Bytes::copy_from_slice(decode::until_nul(body));
-            let answer = match status {
-                Status::OK => Answer::Accepted { message_id: message_id() },
-                _ => Answer::Refused(status),
-            };
-            return Some(Event::Answered { tag, answer });
+            return Some(event);
         }
         match self.phase {
             Phase::Opening
@@ -181,6 +191,33 @@ impl<T> Session<T> {
             _ => self.protocol_errors += 1,
         }
         None
+    }
+
+    fn on_answer(&mut self, header: Header, body: &[u8]) -> Option<Event<T>> {
+        let Header { command, status, sequence } = header;
+        let renewed = match self.phase {
+            Phase::PeerUnbinding { .. } => self.now,
+            _ => self.now + self.config.response_timeout,
+        };
+        let answer = || match status {
+            Status::OK => {
+                Answer::Accepted { message_id: Bytes::copy_from_slice(decode::until_nul(body)) }
+            }
+            _ => Answer::Refused(status),
+        };
+        match self.window.take(command, sequence, renewed) {
+            Some(tag) if command.request() == Command::QUERY_SM && status == Status::OK => {
+                Some(match decode::report(body) {
+                    Ok(report) => Event::Found { tag, report },
+                    Err(status) => Event::Answered { tag, answer: Answer::Refused(status) },
+                })
+            }
+            Some(tag) => Some(Event::Answered { tag, answer: answer() }),
+            None if command.answers(Command::SUBMIT_SM) => {
+                self.window.take_late(sequence).map(|tag| Event::Late { tag, answer: answer() })
+            }
+            None => None,
+        }
     }
 
     fn on_bind_response(&mut self, status: Status, body: &[u8]) -> Option<Event<T>> {

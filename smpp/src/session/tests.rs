@@ -1,6 +1,6 @@
 use super::*;
-use crate::Tlv;
 use crate::codec::{self, Frame, HEADER_LEN, Header};
+use crate::{Cancel, Query, Sm, Tlv};
 
 const SECOND: Duration = Duration::from_secs(1);
 const NACK: Command = Command::GENERIC_NACK;
@@ -185,7 +185,7 @@ fn bad_requests_are_answered_and_the_session_stays_bound() {
         (SUBMIT, &overrun[..], SUBMIT.response(), Status::INVALID_MESSAGE_LENGTH),
         (SUBMIT, b"no nul", SUBMIT.response(), Status::INVALID_COMMAND_LENGTH),
         (Command(0x110), b"x", NACK, Status::INVALID_COMMAND_ID),
-        (Command::QUERY_SM, b"", Command::QUERY_SM.response(), Status::INVALID_COMMAND_ID),
+        (Command::QUERY_SM, b"", Command::QUERY_SM.response(), Status::INVALID_COMMAND_LENGTH),
         (DELIVER, EMPTY_SM, DELIVER.response(), Status::INVALID_COMMAND_ID),
         (Command::BIND_RECEIVER, b"", Command::BIND_RECEIVER.response(), Status::ALREADY_BOUND),
     ] {
@@ -435,4 +435,46 @@ fn whatever_the_peer_does_each_message_is_answered_once_before_the_close() {
         tags.sort_unstable();
         assert_eq!(tags, Vec::from_iter(0..sent), "seed {seed}");
     }
+}
+
+#[test]
+fn a_late_answer_comes_once_with_the_tag_that_awaits_it() {
+    let mut rig = Rig::client();
+    let sequence = rig.send(1);
+    assert!(!rig.session.await_late(8), "nothing has timed out");
+    rig.now += SECOND * 60;
+    assert_eq!(rig.session.poll_event(rig.now), Some(unanswered(1)));
+    assert!(rig.session.await_late(9));
+    let later = rig.send(2);
+    for sequence in [later, sequence, sequence] {
+        rig.feed(SUBMIT.response(), 0, sequence, b"7\0");
+    }
+    let late = Event::Late { tag: 9, answer: Answer::Accepted { message_id: "7".into() } };
+    assert_eq!(rig.events(), [accepted(2, "7"), late]);
+}
+
+#[test]
+fn a_query_and_a_cancel_cross_to_the_server_and_their_answers_come_back() {
+    let (mut client, mut server) = (Rig::client(), Rig::server());
+    let source = crate::Address { ton: 5, npi: 0, text: "Acme".into() };
+    let asked = Query { message_id: "7".into(), source: source.clone() };
+    let recalled = Cancel { message_id: "8".into(), source, ..Cancel::default() };
+    client.session.query(client.now, &asked, 1);
+    client.session.cancel(client.now, &recalled, 2);
+    server.session.input().unsplit(client.session.output().split());
+    let [Event::Query { request: first, query }, Event::Cancel { request: second, cancel }] =
+        &server.events()[..]
+    else {
+        panic!("expected a query and a cancel");
+    };
+    assert_eq!((query, cancel), (&asked, &recalled));
+
+    let final_date = "270301120000000+".into();
+    let report = QueryReport { message_id: "7".into(), final_date, state: 5, error: 1 };
+    server.session.respond_to_query(*first, Ok(&report));
+    assert_eq!(&server.session.output()[HEADER_LEN..], b"7\x00270301120000000+\0\x05\x01");
+    server.session.respond(*second, Ok(b"8"));
+    assert!(server.session.output().ends_with(b"\x80\0\0\x08\0\0\0\0\0\0\0\x03"));
+    client.session.input().unsplit(server.session.output().split());
+    assert_eq!(client.events(), [Event::Found { tag: 1, report }, accepted(2, "")]);
 }

@@ -42,7 +42,8 @@ impl<T> Session<T> {
             return None;
         }
         if due(self.window.deadline()) {
-            let tag = self.window.time_out_oldest();
+            let (sequence, tag) = self.window.time_out_oldest().unzip();
+            self.timed_out = sequence;
             if self.phase == Phase::Bound && self.window.overdue() >= self.config.window {
                 self.abort(CloseReason::Stalled);
             }
