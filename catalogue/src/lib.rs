@@ -41,6 +41,7 @@ pub use key::{Key, NoRandomness};
 pub use lane::{Lane, UnknownLane};
 pub use password::Password;
 pub use profile::Profile;
+pub use profile::{Reaction, StatusProfile};
 pub use route::Route;
 pub use secret::Secret;
 pub use starter::starter;

@@ -78,7 +78,11 @@ pub(crate) const PROFILE: Schema = Schema {
         // Receipts.
 
         // Statuses.
-
+        "slow_down_on",
+        "retry_on",
+        "reroute_on",
+        "fail_on",
+        "try_later_status",
         // The session.
         "version",
         "error_body",

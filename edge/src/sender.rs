@@ -1,5 +1,7 @@
 //! Puts each message's PDUs on one bind, in order, and gathers the answers.
 
+use std::collections::VecDeque;
+use std::time::Instant;
 use std::vec;
 
 use bytes::Bytes;
@@ -25,6 +27,7 @@ pub struct Pdu {
 }
 
 /// Names a PDU in flight.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Tag {
     job: u64,
     index: u32,
@@ -43,12 +46,19 @@ pub struct Sender {
     /// The newest job's number. Only that job can have PDUs unsent.
     newest: u64,
     unsent: vec::IntoIter<Pdu>,
+    /// PDUs whose time has run out, each with the time until which a late answer still counts.
+    overdue: VecDeque<(Instant, Tag)>,
 }
 
 impl Sender {
     /// Whether a message has PDUs still to send. No other may start before they have gone.
     pub fn is_busy(&self) -> bool {
         self.unsent.len() > 0
+    }
+
+    /// Whether all that is left is to await the answers that are due. An unbind does that.
+    pub fn is_settling(&self) -> bool {
+        !self.is_busy() && self.overdue.is_empty()
     }
 
     /// Returns the message at once if it has nothing to send.
@@ -76,9 +86,8 @@ impl Sender {
             Answer::Refused(status) => (Some(status.0), Bytes::new()),
             Answer::Unanswered => (None, Bytes::new()),
         };
-        // The rest would overtake this part, or follow one that will never arrive.
-        if status != Some(Status::OK.0) && tag.job == self.newest {
-            self.unsent = vec::IntoIter::default();
+        if status != Some(Status::OK.0) {
+            self.hold_back_rest(tag);
         }
         let job = self.jobs.get_mut(&tag.job)?;
         job.in_flight -= 1;
@@ -87,10 +96,38 @@ impl Sender {
         self.finish(tag.job)
     }
 
+    /// Keeps a message open for the answer to a PDU whose time has run out.
+    pub fn await_late(&mut self, tag: Tag, until: Instant) {
+        self.hold_back_rest(tag);
+        self.overdue.push_back((until, tag));
+    }
+
+    /// Whether a late answer is still awaited. If so, it must be given to `answered`.
+    pub fn claim_overdue(&mut self, tag: Tag) -> bool {
+        let place = self.overdue.iter().position(|(_, overdue)| *overdue == tag);
+        place.and_then(|place| self.overdue.remove(place)).is_some()
+    }
+
+    /// A PDU that was awaited until `now`, or with `None` any. It must be given to `answered`.
+    pub fn next_forlorn(&mut self, now: Option<Instant>) -> Option<Tag> {
+        self.overdue.pop_front_if(|(until, _)| now.is_none_or(|now| *until <= now)).map(|it| it.1)
+    }
+
+    pub fn wake_at(&self) -> Option<Instant> {
+        self.overdue.front().map(|(until, _)| *until)
+    }
+
     /// Drops the unsent PDUs. Returns their message unless it still waits for answers.
     pub fn abandon(&mut self) -> Option<(Ticket, Answers)> {
         self.unsent = vec::IntoIter::default();
         self.finish(self.newest)
+    }
+
+    /// The rest would overtake this part, or follow one that will never arrive.
+    fn hold_back_rest(&mut self, tag: Tag) {
+        if tag.job == self.newest {
+            self.unsent = vec::IntoIter::default();
+        }
     }
 
     fn finish(&mut self, job: u64) -> Option<(Ticket, Answers)> {

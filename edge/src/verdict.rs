@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use catalogue::{Reaction, StatusProfile};
 use proto::records::{Answer, Answers, Tries};
 use smpp::Status;
 
@@ -15,19 +16,32 @@ pub enum Verdict {
     /// Some PDUs were not sent, through no fault of the peer's.
     Interrupted,
     Unanswered,
-    /// A lasting status is preferred to a temporary one.
+    /// With the gravest of the statuses.
     Refused(Status),
 }
 
 impl Verdict {
-    /// Adds the PDUs that were taken to `tries`, and returns their answers too.
+    /// [`by`](Self::by) the common reading of statuses.
     pub fn of(answers: Answers, pdus: usize, tries: &mut Tries) -> (Self, Vec<Answer>) {
+        Self::by(&StatusProfile::default(), answers, pdus, tries)
+    }
+
+    /// Adds the PDUs that were taken to `tries`, and returns their answers too.
+    pub fn by(
+        statuses: &StatusProfile,
+        answers: Answers,
+        pdus: usize,
+        tries: &mut Tries,
+    ) -> (Self, Vec<Answer>) {
         let mut taken = answers.answers;
         let failures = taken.extract_if(.., |answer| answer.status != Some(Status::OK.0));
-        let gravity = |status: &Option<Status>| match status {
-            Some(status) if status.is_temporary() => 0,
-            None => 1,
-            Some(_) => 2,
+        let gravity = |status: &Option<Status>| match status.map(|it| statuses.reaction(it)) {
+            Some(Reaction::SlowDown) => 0,
+            Some(Reaction::Retry) => 1,
+            Some(Reaction::Reroute) => 2,
+            // A part that may have been taken must not go elsewhere unnoticed.
+            None => 3,
+            Some(Reaction::Fail) => 4,
         };
         let worst = failures.map(|answer| answer.status.map(Status)).max_by_key(gravity);
         tries.taken.extend(taken.iter().map(|answer| answer.index));
@@ -41,9 +55,13 @@ impl Verdict {
 
     /// How long to wait after this many failed tries.
     pub fn delay(self, failures: u32) -> Duration {
+        self.delay_by(&StatusProfile::default(), failures)
+    }
+
+    pub fn delay_by(self, statuses: &StatusProfile, failures: u32) -> Duration {
         match self {
             Self::Taken | Self::Interrupted => Duration::ZERO,
-            Self::Refused(Status::THROTTLED) => {
+            Self::Refused(status) if statuses.reaction(status) == Reaction::SlowDown => {
                 backoff(failures, Duration::from_millis(50), Duration::from_secs(2))
             }
             Self::Unanswered | Self::Refused(_) => backoff(failures, FIRST_RETRY, LONGEST_RETRY),

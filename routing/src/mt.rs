@@ -14,7 +14,7 @@ pub fn route<'a>(
 ) -> Result<&'a Route, Cause> {
     let route = catalogue.route(&message.header.destination).ok_or(Cause::NoRoute)?;
     let suppliers = &route.suppliers;
-    let chosen = suppliers.iter().position(|name| links.standing(name).is_usable()).unwrap_or(0);
+    let chosen = suppliers.iter().position(|name| links.admits(name)).unwrap_or(0);
     message.supplier.clone_from(&suppliers[chosen]);
     message.fallbacks = [&suppliers[..chosen], &suppliers[chosen + 1..]].concat();
     message.lane = Some(route.lane.unwrap_or(Lane::Normal).number());

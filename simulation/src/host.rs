@@ -92,7 +92,8 @@ impl Host {
             {
                 cluster.provide(&OUTBOUND, settings.name.as_bytes());
                 let (address, drain) = (cluster.address(self.node), cluster.settings.drain_timeout);
-                let link = Link::new(settings.clone(), address, drain, scene.clock());
+                let link =
+                    Link::new(settings.clone(), Arc::default(), address, drain, scene.clock());
                 let wires = link.binds.iter().map(|_| Wire::None).collect();
                 self.sockets.insert(address, Socket::Link { link, supplier, wires });
             }

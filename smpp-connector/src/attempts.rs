@@ -1,22 +1,27 @@
 //! What becomes of a message in a supplier's outbox.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use catalogue::{Catalogue, Current, OnUnanswered};
+use catalogue::{Catalogue, Current, OnUnanswered, Reaction, StatusProfile};
 use edge::Verdict;
 use proto::events::{Cause, Event, Kind, State};
-use proto::records::{self, Answer, Answers, Attempt, Ending, Message, Outbound, Tries};
+use proto::records::{self, Answer, Answers, Attempt, Ending, Message, Outbound};
 use proto::topics::publish;
-use smpp::Status;
 use stream::outbox::{Eviction, Filing, Policy};
 use stream::{Context, Timestamp};
+use view::{Links, View};
+
+use crate::choice;
+use crate::handover::{Why, can_move, code, hand_over};
 
 /// Far longer than a node takes to hear of a new version.
 const UNKNOWN_GRACE: Duration = Duration::from_secs(60);
 
 pub struct Attempts {
     catalogue: Current,
+    links: Arc<Links>,
     /// Whether the log has been told that a removed supplier's queue is being cleared.
     has_warned: bool,
     /// Since when the queue has been waiting for a supplier that the catalogue knows nothing of.
@@ -57,17 +62,21 @@ impl Policy for Attempts {
         cx: &mut Context,
     ) -> Option<Outbound> {
         let parts = outbound.message.contents.len();
-        let (verdict, taken) = Verdict::of(answers, parts, &mut outbound.tries);
-        self.conclude(outbound, verdict, taken, cx)
+        let (catalogue, common) = (self.catalogue.load(), StatusProfile::default());
+        let supplier = catalogue.last_known(&outbound.message.supplier);
+        let statuses = supplier.map_or(&common, |it| &it.profile.statuses);
+        let tried = Verdict::by(statuses, answers, parts, &mut outbound.tries);
+        self.conclude(outbound, tried, statuses, cx)
     }
 
     fn evict(&mut self, outbound: Outbound, why: Eviction, cx: &mut Context) -> Option<Outbound> {
         match why {
             Eviction::InDoubt => {
-                return self.conclude(outbound, Verdict::Unanswered, Vec::new(), cx);
+                let tried = (Verdict::Unanswered, Vec::new());
+                return self.conclude(outbound, tried, &StatusProfile::default(), cx);
             }
             Eviction::Expired => fail(outbound.message, State::Expired, Cause::Validity, cx),
-            Eviction::Orphaned => self.reroute(outbound, cx),
+            Eviction::Orphaned => return self.rehome(outbound, cx),
         }
         None
     }
@@ -82,8 +91,8 @@ impl Policy for Attempts {
 }
 
 impl Attempts {
-    pub fn new(catalogue: Current) -> Self {
-        Self { catalogue, has_warned: false, unknown_since: Cell::new(None) }
+    pub fn new(View { catalogue, links, .. }: View) -> Self {
+        Self { catalogue, links, has_warned: false, unknown_since: Cell::new(None) }
     }
 
     /// A history that was begun anew does not remember the suppliers of the old one.
@@ -112,49 +121,70 @@ impl Attempts {
     fn conclude(
         &self,
         outbound: Outbound,
-        verdict: Verdict,
-        taken: Vec<Answer>,
+        (verdict, taken): (Verdict, Vec<Answer>),
+        statuses: &StatusProfile,
         cx: &mut Context,
     ) -> Option<Outbound> {
         let failure = match verdict {
             Verdict::Taken => None,
-            Verdict::Refused(status) if !status.is_temporary() => {
-                let ending = Ending::new(State::Rejected, Cause::Refused, cx.now());
-                Some(Ending { peer_error: code(status).into(), ..ending })
-            }
+            Verdict::Refused(status) => match statuses.reaction(status) {
+                Reaction::SlowDown | Reaction::Retry => {
+                    return Some(retry(outbound, verdict, taken, statuses, cx));
+                }
+                Reaction::Reroute if let Some(to) = self.next_supplier(&outbound) => {
+                    return hand_over(outbound, &to, Why::Refused(status), cx);
+                }
+                Reaction::Reroute | Reaction::Fail => {
+                    let ending = Ending::new(State::Rejected, Cause::Refused, cx.now());
+                    Some(Ending { peer_error: code(status).into(), ..ending })
+                }
+            },
             Verdict::Unanswered if self.never_repeats(&outbound.message.supplier) => {
                 Some(Ending::new(State::Unknown, Cause::Unanswered, cx.now()))
             }
-            _ => return Some(retry(outbound, verdict, taken, cx)),
+            Verdict::Unanswered | Verdict::Interrupted => {
+                return Some(retry(outbound, verdict, taken, statuses, cx));
+            }
         };
         close(outbound.message, taken, failure, cx);
         None
     }
 
-    fn reroute(&mut self, Outbound { mut message, tries }: Outbound, cx: &mut Context) {
+    /// For a message that cannot stay where it is.
+    fn next_supplier(&self, outbound: &Outbound) -> Option<String> {
+        let any = || choice::any(&outbound.message, &self.catalogue.load(), &self.links);
+        can_move(outbound).then(any).flatten()
+    }
+
+    /// Finds a message a new supplier, since its own is removed.
+    fn rehome(&mut self, mut outbound: Outbound, cx: &mut Context) -> Option<Outbound> {
         if !std::mem::replace(&mut self.has_warned, true) {
-            let name = &message.supplier;
+            let name = &outbound.message.supplier;
             tracing::warn!(
                 "supplier {name} is removed: rerouting its queue, and rejecting what has no route"
             );
         }
-        let catalogue = self.catalogue.load();
-        match catalogue.route(&message.header.destination).and_then(|route| route.suppliers.first())
-        {
-            // A handset may not join parts that come by different ways.
-            Some(supplier) if tries.taken.is_empty() => {
-                message.supplier.clone_from(supplier);
-                let event = message.event(Kind::Rerouted, State::Pending, cx.now());
-                publish(cx, &event);
-                Outbound { message, tries: Tries::default() }.emit(cx);
-            }
-            _ => fail(message, State::Rejected, Cause::NoRoute, cx),
+        let to = match self.next_supplier(&outbound) {
+            Some(to) => Ok(to),
+            None if !can_move(&outbound) => Err(Cause::NoRoute),
+            None => routing::route(&mut outbound.message, &self.catalogue.load(), &self.links)
+                .map(|_| outbound.message.supplier.clone()),
+        };
+        match to {
+            Ok(to) => return hand_over(outbound, &to, Why::Ordered, cx),
+            Err(cause) => fail(outbound.message, State::Rejected, cause, cx),
         }
+        None
     }
 }
 
-fn retry(outbound: Outbound, verdict: Verdict, taken: Vec<Answer>, cx: &mut Context) -> Outbound {
-    let Outbound { mut message, mut tries } = outbound;
+fn retry(
+    Outbound { mut message, mut tries }: Outbound,
+    verdict: Verdict,
+    taken: Vec<Answer>,
+    statuses: &StatusProfile,
+    cx: &mut Context,
+) -> Outbound {
     let setback = match verdict {
         Verdict::Refused(status) => Some((Cause::Refused, code(status))),
         Verdict::Unanswered => Some((Cause::Unanswered, String::new())),
@@ -162,7 +192,7 @@ fn retry(outbound: Outbound, verdict: Verdict, taken: Vec<Answer>, cx: &mut Cont
     };
     if let Some((cause, peer_error)) = setback {
         tries.count = tries.count.saturating_add(1);
-        let retry_at = (cx.now() + verdict.delay(tries.count)).0;
+        let retry_at = (cx.now() + verdict.delay_by(statuses, tries.count)).0;
         tries.not_before = Some(retry_at);
         let event = message.event(Kind::Delayed, State::Pending, cx.now());
         publish(cx, &Event { cause: cause.into(), peer_error, retry_at, ..event });
@@ -185,10 +215,6 @@ fn close(message: Message, taken: Vec<Answer>, failure: Option<Ending>, cx: &mut
     records::result::Kind::Attempt(Attempt { message, taken, closed: true, failure }).emit(cx);
 }
 
-fn code(status: Status) -> String {
-    format!("0x{:02X}", status.0)
-}
-
 #[cfg(test)]
 mod tests {
     use catalogue::{Config, Document, Key};
@@ -206,7 +232,7 @@ mod tests {
     fn a_removed_supplier_still_never_repeats() {
         let old = Catalogue::parse(&with_supplier("old", "on_unanswered = 'never_repeat'"));
         let new = Catalogue::parse(&with_supplier("new", "")).unwrap().after(&old.unwrap());
-        let attempts = Attempts::new(Current::new(new));
+        let attempts = Attempts::new(Current::new(new).into());
         assert!(attempts.never_repeats("old") && !attempts.never_repeats("new"));
     }
 
@@ -215,7 +241,7 @@ mod tests {
         let key = Key::parse(&"0".repeat(64)).unwrap();
         let draft = Config::parse(&with_supplier("new", ""), "a.toml").unwrap().draft;
         let first = draft.document(&key).catalogue(&key, 1, &Document::default()).unwrap();
-        let attempts = Attempts::new(Current::new(first.clone()));
+        let attempts = Attempts::new(Current::new(first.clone()).into());
         assert_eq!(attempts.limit("old"), Some(0));
         attempts.unknown_since.set(attempts.unknown_since.get().map(|it| it - UNKNOWN_GRACE));
         assert_eq!(attempts.limit("old"), None);

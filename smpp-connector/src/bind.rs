@@ -20,6 +20,8 @@ pub struct Bind {
     /// Tells this connection from every other.
     pub connection: u64,
     pub reconnect_at: Instant,
+    /// The last try to connect or bind failed, and the next is not likely to do better.
+    pub is_turned_away: bool,
     connected_at: Instant,
     failures: u32,
     /// The last warning, so that a lasting fault is logged once.
@@ -40,6 +42,7 @@ impl Bind {
             connection: 0,
             // The supplier may need a moment to see that the last link has gone.
             reconnect_at: now + FIRST_RECONNECT / 2,
+            is_turned_away: false,
             connected_at: now,
             failures: 0,
             complaint: String::new(),
@@ -68,6 +71,7 @@ impl Bind {
 
     /// The connection has ended, or could not be made.
     pub fn failed(&mut self, why: impl Display, now: Instant) {
+        self.is_turned_away = self.session.is_none();
         let was_steady = self.session.is_some() && now >= self.connected_at + STEADY;
         self.failures = if was_steady { 1 } else { self.failures.saturating_add(1) };
         let pause = edge::backoff(self.failures, FIRST_RECONNECT, LONGEST_RECONNECT);

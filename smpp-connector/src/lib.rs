@@ -11,11 +11,17 @@
 
 mod attempts;
 mod bind;
+mod choice;
+mod handover;
+mod herald;
 mod inbound;
 mod link;
 mod links;
 mod pacer;
+mod phase;
+mod reception;
 mod shell;
+mod submitter;
 #[cfg(test)]
 mod tests;
 
@@ -28,5 +34,5 @@ use stream::outbox::Outbox;
 use view::View;
 
 pub fn stage(view: impl Into<View>) -> impl Stage<Input = Outbound> {
-    Outbox::new(attempts::Attempts::new(view.into().catalogue))
+    Outbox::new(attempts::Attempts::new(view.into()))
 }

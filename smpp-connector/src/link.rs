@@ -4,41 +4,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use catalogue::Supplier;
-use edge::{Now, Pdu};
-use foldhash::HashMap;
-use proto::Ids;
-use proto::records::{Answers, Outbound};
-use proto::topics::{OUTBOUND, PARTS, RESULTS};
-use smpp::{Answer, CloseReason, Event, Request, Sm, Status};
-use stream::outbox::{Taker, Ticket};
-use stream::{Address, Outgoing, Reach, Signal, Timestamp};
+use edge::Now;
+use proto::topics::OUTBOUND;
+use smpp::{CloseReason, Event, Status};
+use stream::outbox::Taker;
+use stream::{Address, Outgoing, Reach, Signal};
 
 use crate::bind::Bind;
-use crate::inbound::Inbound;
+use crate::herald::Herald;
 use crate::pacer::Pacer;
-
-/// How long binds may take to close once the tenure has run out. Another node may bind soon after.
-const GRACE: Duration = Duration::from_millis(1500);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    /// The supplier's outbox is not on this node.
-    Waiting,
-    Serving,
-    /// Messages under way go on until `unbind_at`, and answers are awaited until `abort_at`.
-    Closing {
-        unbind_at: Instant,
-        abort_at: Instant,
-    },
-    Stopped,
-}
-
-/// A message that is answered once it is stored.
-struct Owed {
-    bind: usize,
-    connection: u64,
-    request: Request,
-}
+use crate::phase::{Notice, Phase};
+use crate::reception::Reception;
+use crate::submitter::Submitter;
 
 pub struct Link {
     pub supplier: Arc<Supplier>,
@@ -48,22 +25,21 @@ pub struct Link {
     is_stopping: bool,
     is_retiring: bool,
     drain_timeout: Duration,
-    taker: Taker<Outbound>,
-    pacer: Pacer,
-    /// The bind that started the last message.
-    last_used: usize,
-    ids: Ids,
-    owed: HashMap<u64, Owed>,
-    tickets: u64,
+    submitter: Submitter,
+    reception: Reception,
+    herald: Herald,
 }
 
 impl Link {
     pub fn new(
         supplier: Arc<Supplier>,
+        standings: Arc<view::Links>,
         address: Address,
         drain_timeout: Duration,
         now: Now,
     ) -> Self {
+        let taker = Taker::new(&OUTBOUND, &supplier.name, address, Reach::ThisNode, now.instant)
+            .in_step(now.wall);
         Self {
             binds: Bind::all(&supplier, now.instant),
             out: Outgoing::default(),
@@ -71,13 +47,9 @@ impl Link {
             is_stopping: false,
             is_retiring: false,
             drain_timeout,
-            taker: Taker::new(&OUTBOUND, &supplier.name, address, Reach::ThisNode, now.instant)
-                .in_step(now.wall),
-            pacer: Pacer::new(supplier.rate, now.instant),
-            last_used: 0,
-            ids: Ids::default(),
-            owed: HashMap::default(),
-            tickets: 0,
+            submitter: Submitter::new(taker, Pacer::new(supplier.rate, now.instant)),
+            reception: Reception::default(),
+            herald: Herald::new(&supplier.name, standings),
             supplier,
         }
     }
@@ -97,7 +69,7 @@ impl Link {
             return;
         };
         if new.rate != self.supplier.rate {
-            self.pacer = Pacer::new(new.rate, now.instant);
+            self.submitter.pacer = Pacer::new(new.rate, now.instant);
         }
         self.binds.iter_mut().for_each(|bind| bind.update(new));
         self.supplier = new.clone();
@@ -113,19 +85,12 @@ impl Link {
     }
 
     pub fn signal(&mut self, signal: Signal) {
-        let (tickets, outcome) = match signal {
-            Signal::Note(note) => return self.taker.receive(note),
-            Signal::Stored(tickets) => (tickets, Ok(&[][..])),
-            Signal::Refused(tickets) => (tickets, Err(Status::TRY_LATER)),
+        let (tickets, is_stored) = match signal {
+            Signal::Note(note) => return self.submitter.taker.receive(note),
+            Signal::Stored(tickets) => (tickets, true),
+            Signal::Refused(tickets) => (tickets, false),
         };
-        for owed in tickets.iter().filter_map(|ticket| self.owed.remove(ticket)) {
-            let bind = &mut self.binds[owed.bind];
-            if let Some(session) =
-                bind.session.as_mut().filter(|_| bind.connection == owed.connection)
-            {
-                session.respond(owed.request, outcome);
-            }
-        }
+        self.reception.answer(&tickets, is_stored, &mut self.binds, &self.supplier);
     }
 
     /// Does all that can be done now. `is_connected` says whether any connection is still open.
@@ -139,72 +104,71 @@ impl Link {
             self.take_events(index, now);
         }
         let can_submit = self.is_serving() && self.binds.iter().any(Bind::can_submit);
-        let slots = (self.supplier.binds * self.supplier.window) as u32;
-        let ahead = 2 * slots.min(self.supplier.rate.unwrap_or(slots));
-        self.taker.want(if can_submit { ahead } else { 0 });
+        self.announce(can_submit, now.instant);
+        self.submitter.ask(can_submit, &self.supplier);
         if self.has_tenure(now.instant) {
-            self.submit(now);
+            self.submitter.submit(&mut self.binds, &self.supplier, now);
         }
-        self.taker.flush(now.instant, &mut self.out);
+        self.submitter.taker.flush(now.instant, &mut self.out);
     }
 
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
+        let Submitter { taker, pacer, .. } = &self.submitter;
         let phase = match self.phase {
             Phase::Waiting | Phase::Stopped => [None, None],
-            Phase::Serving => [self.taker.tenure(), None],
+            Phase::Serving => [taker.tenure(), self.herald.wake_at()],
             Phase::Closing { unbind_at, abort_at } => [Some(unbind_at), Some(abort_at)],
         };
-        let reconnects = self.binds.iter().map(|bind| bind.reconnect_at);
-        let own = phase.into_iter().flatten().chain(reconnects).chain([self.pacer.ready_at()]);
+        let binds = self.binds.iter().flat_map(|it| [Some(it.reconnect_at), it.sender.wake_at()]);
+        let own = phase.into_iter().chain(binds).flatten().chain([pacer.ready_at()]);
         let sessions = self.binds.iter().filter_map(|bind| edge::wake_at(bind.session.as_ref()?));
-        own.filter(|at| *at > now).chain(sessions).chain([self.taker.wake_at()]).min()
+        own.filter(|at| *at > now).chain(sessions).chain([taker.wake_at()]).min()
     }
 
     fn has_tenure(&self, now: Instant) -> bool {
-        self.taker.tenure().is_some_and(|until| now < until)
+        self.submitter.taker.tenure().is_some_and(|until| now < until)
     }
 
     fn advance(&mut self, now: Instant, is_connected: bool) {
-        let has_tenure = self.has_tenure(now);
-        let is_urgent = self.is_stopping || self.taker.is_recalled();
-        let must_leave = is_urgent || self.is_retiring;
-        let patience = match is_urgent {
-            true => self.drain_timeout,
-            false => self.drain_timeout + self.supplier.response_timeout,
+        let notice = self.notice();
+        let Some(next) = self.phase.next(self.has_tenure(now), is_connected, notice, now) else {
+            self.submitter.taker.leave(now, &mut self.out);
+            self.herald.withdraw();
+            let is_over = self.is_stopping || self.is_retiring;
+            self.phase = if is_over { Phase::Stopped } else { Phase::Waiting };
+            return;
         };
-        let (unbind_by, abort_by) = (now + self.drain_timeout / 2, now + patience);
-        self.phase = match self.phase {
-            Phase::Waiting if must_leave => return self.leave(now),
-            Phase::Waiting if has_tenure => {
-                self.pacer = Pacer::new(self.supplier.rate, now);
-                Phase::Serving
+        match (std::mem::replace(&mut self.phase, next), next) {
+            (Phase::Waiting, Phase::Serving) => {
+                self.submitter.pacer = Pacer::new(self.supplier.rate, now);
+                self.binds.iter_mut().for_each(|bind| bind.is_turned_away = false);
             }
-            Phase::Serving | Phase::Closing { .. } if !is_connected && must_leave => {
-                return self.leave(now);
-            }
-            Phase::Closing { .. } if !is_connected => Phase::Waiting,
-            Phase::Serving if must_leave => {
-                Phase::Closing { unbind_at: unbind_by, abort_at: abort_by }
-            }
-            Phase::Serving if !has_tenure => {
+            (Phase::Serving, Phase::Closing { .. }) if notice.is_none() => {
                 let name = &self.supplier.name;
                 tracing::warn!("supplier {name}: unbinding until sent parts can be recorded again");
-                Phase::Closing { unbind_at: now, abort_at: now + GRACE }
+                self.herald.withdraw();
             }
-            Phase::Closing { abort_at, .. } if !has_tenure => {
-                Phase::Closing { unbind_at: now, abort_at: abort_at.min(now + GRACE) }
-            }
-            Phase::Closing { unbind_at, abort_at } => {
-                Phase::Closing { unbind_at, abort_at: abort_at.min(abort_by) }
-            }
-            phase => phase,
-        };
+            _ => {}
+        }
     }
 
-    fn leave(&mut self, now: Instant) {
-        self.taker.leave(now, &mut self.out);
-        self.phase =
-            if self.is_stopping || self.is_retiring { Phase::Stopped } else { Phase::Waiting };
+    fn notice(&self) -> Option<Notice> {
+        let to_abort = match self.is_stopping || self.submitter.taker.is_recalled() {
+            true => self.drain_timeout,
+            false if self.is_retiring => self.drain_timeout + self.supplier.response_timeout,
+            false => return None,
+        };
+        Some(Notice { to_unbind: self.drain_timeout / 2, to_abort })
+    }
+
+    /// A link that closes of its own accord has its successor on the way, so it is not down.
+    fn announce(&mut self, can_submit: bool, now: Instant) {
+        if can_submit {
+            self.herald.bound();
+        } else if self.is_serving() {
+            let submitters = &self.binds[..self.supplier.binds];
+            self.herald.unbound(submitters.iter().all(|bind| bind.is_turned_away), now);
+        }
     }
 
     fn wind_down(&mut self, index: usize, now: Instant) {
@@ -214,125 +178,45 @@ impl Link {
         {
             if now >= abort_at {
                 session.abort(CloseReason::Aborted("the supplier did not answer in time"));
-            } else if now >= unbind_at || !bind.sender.is_busy() {
+            } else if now >= unbind_at || bind.sender.is_settling() {
                 session.unbind(now);
             }
         }
     }
 
     fn take_events(&mut self, index: usize, now: Now) {
-        loop {
-            let bind = &mut self.binds[index];
-            let Some(session) = &mut bind.session else { return };
-            match edge::next_event(session, now) {
-                Some(Event::Message { request, sm }) => self.receive(index, request, sm, now.wall),
-                Some(Event::Answered { tag, answer }) => {
-                    match answer {
-                        Answer::Accepted { .. } => self.pacer.accepted(),
-                        Answer::Refused(Status::THROTTLED) => self.pacer.throttled(now.instant),
-                        // The supplier no longer counts us as bound.
-                        Answer::Refused(Status::INVALID_BIND_STATE) => session.unbind(now.instant),
-                        Answer::Refused(status) if status.is_temporary() => {
-                            self.pacer.told_to_try_later(now.instant);
-                        }
-                        Answer::Unanswered if session.is_bound() => {
-                            bind.warn("a submit had no answer within response_timeout");
-                        }
-                        Answer::Refused(_) | Answer::Unanswered => {}
-                    }
-                    settle(&mut self.taker, bind.sender.answered(tag, answer));
+        let (bind, supplier) = (&mut self.binds[index], &*self.supplier);
+        while let Some(event) = bind.session.as_mut().and_then(|it| edge::next_event(it, now)) {
+            match event {
+                Event::Message { request, sm } => {
+                    self.reception.receive((request, sm), bind, supplier, &mut self.out, now.wall);
                 }
-                Some(Event::Bound) => bind.bound(),
-                Some(Event::Closed(why)) if self.phase == Phase::Serving => {
-                    bind.failed(why, now.instant)
+                Event::Answered { tag, answer } => {
+                    self.submitter.answered((tag, answer), bind, supplier, now.instant);
                 }
-                Some(Event::Closed(CloseReason::Unbound) | Event::BindRequested(_)) => {}
-                Some(Event::Closed(why)) => bind.warn(why),
-                Some(Event::Late { .. }) => {}
-                Some(Event::Query { .. } | Event::Cancel { .. } | Event::Found { .. }) => {}
-                None => break,
+                Event::Late { tag, answer } if bind.sender.claim_overdue(tag) => {
+                    self.submitter.answered((tag, answer), bind, supplier, now.instant);
+                }
+                Event::Late { .. } => {
+                    bind.warn("answers come too late to count; consider a longer response_timeout");
+                }
+                Event::Bound => bind.bound(),
+                Event::Closed(why) if self.phase == Phase::Serving => {
+                    bind.failed(why, now.instant);
+                    bind.is_turned_away = turns_away(why);
+                }
+                Event::Closed(CloseReason::Unbound) => {}
+                Event::Closed(why) => bind.warn(why),
+                // These come to a server, or answer a query.
+                Event::BindRequested(_) | Event::Query { .. } | Event::Cancel { .. } => {}
+                Event::Found { .. } => {}
             }
         }
-        let bind = &mut self.binds[index];
-        if !bind.can_submit() {
-            settle(&mut self.taker, bind.sender.abandon());
-        }
-    }
-
-    fn receive(&mut self, index: usize, request: Request, sm: Sm, now: Timestamp) {
-        let bind = &mut self.binds[index];
-        let is_bound = bind.is_bound();
-        self.tickets += 1;
-        let inbound = Inbound::read(sm, &self.supplier, bind.connection, &mut self.ids, now);
-        // While unbinding, an answer may not be heard. A receipt is stored even so, since a repeat
-        // of it does no harm, and some suppliers send each only once.
-        let outcome = match inbound {
-            Inbound::Receipt(result) => {
-                self.out.store(&RESULTS, result.key(), &result, self.tickets);
-                (!is_bound).then_some(Err(Status::TRY_LATER))
-            }
-            Inbound::Mo(_) if !is_bound => Some(Err(Status::TRY_LATER)),
-            Inbound::Mo(part) => {
-                self.out.store(&PARTS, &part.key(), &part, self.tickets);
-                None
-            }
-            Inbound::Progress => Some(Ok(&[][..])),
-            Inbound::UnreadableReceipt => {
-                bind.warn("ignoring receipts that have no id or no state");
-                Some(Ok(&[][..]))
-            }
-            Inbound::Refused(status) => {
-                bind.warn(format_args!("refusing malformed MOs with {status}"));
-                Some(Err(status))
-            }
-        };
-        match (outcome, &mut bind.session) {
-            (Some(outcome), Some(session)) => session.respond(request, outcome),
-            _ => {
-                let owed = Owed { bind: index, connection: bind.connection, request };
-                self.owed.insert(self.tickets, owed);
-            }
-        }
-    }
-
-    fn submit(&mut self, now: Now) {
-        while self.pacer.ready_at() <= now.instant {
-            // A message under way goes first. Among equals, binds take turns.
-            let count = self.binds.len();
-            let order = (0..count).map(|back| (self.last_used + count - back) % count);
-            let open = order.filter(|index| self.binds[*index].room() > 0);
-            let rank =
-                |index: &usize| (self.binds[*index].sender.is_busy(), self.binds[*index].room());
-            let Some(index) = open.max_by_key(rank) else { return };
-            let bind = &mut self.binds[index];
-            if !bind.sender.is_busy() {
-                let Some((ticket, outbound)) = self.taker.take(now.wall) else { return };
-                let pdus = submits(&outbound, &self.supplier, now.wall);
-                settle(&mut self.taker, bind.sender.start(ticket, pdus));
-                self.last_used = index;
-            }
-            if let Some(session) = &mut bind.session {
-                bind.sender.send_next(session, now);
-                self.pacer.spend(now.instant);
-            }
-        }
+        self.submitter.give_up(bind, now.instant);
     }
 }
 
-fn submits(
-    Outbound { message, tries }: &Outbound,
-    supplier: &Supplier,
-    now: Timestamp,
-) -> Vec<Pdu> {
-    let mut pdus = edge::pdus(message, tries, &supplier.profile, now);
-    for Pdu { sm, .. } in &mut pdus {
-        sm.registered_delivery = supplier.receipts.into();
-    }
-    pdus
-}
-
-fn settle(taker: &mut Taker<Outbound>, tried: Option<(Ticket, Answers)>) {
-    if let Some((ticket, answers)) = tried {
-        taker.settle(ticket, &answers);
-    }
+/// Other refusals of a bind often mean that the supplier has yet to notice the end of the last.
+fn turns_away(why: CloseReason) -> bool {
+    matches!(why, CloseReason::BindRefused(Status::INVALID_PASSWORD | Status::INVALID_SYSTEM_ID))
 }

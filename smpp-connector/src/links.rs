@@ -4,31 +4,40 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use catalogue::{Current, Supplier};
+use catalogue::Supplier;
 use parking_lot::Mutex;
 use stream::Node;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use view::View;
 
 use crate::shell;
 
-const CATALOGUE_POLL: Duration = Duration::from_millis(200);
-
 /// This node's links. Each waits until its supplier's outbox is here.
 #[derive(Default)]
 pub struct Links {
     by_supplier: Mutex<BTreeMap<String, Running>>,
+    /// Wakes `run`, since a successor may be waiting.
+    ended: Arc<Notify>,
 }
 
 struct Running {
     /// The settings that it was made with.
     supplier: Arc<Supplier>,
-    /// Dropping it stops the link.
+    /// Dropping it stops the link, and the link's end closes it.
     settings: watch::Sender<Option<Arc<Supplier>>>,
     bound: Arc<Mutex<Option<usize>>>,
     task: AbortOnDropHandle<()>,
+}
+
+/// Tells of a link's end when it is dropped, so also after a panic.
+struct Ended(Arc<Notify>);
+
+impl Drop for Ended {
+    fn drop(&mut self) {
+        self.0.notify_one();
+    }
 }
 
 impl Links {
@@ -49,10 +58,14 @@ impl Links {
         stop: CancellationToken,
         drain_timeout: Duration,
     ) {
-        let mut poll = tokio::time::interval(CATALOGUE_POLL);
-        poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        while stop.run_until_cancelled(poll.tick()).await.is_some() {
-            self.follow(&view.catalogue, &node, drain_timeout);
+        let mut changes = view.catalogue.changes();
+        while !stop.is_cancelled() {
+            self.follow(&view, &node, drain_timeout);
+            tokio::select! {
+                () = stop.cancelled() => {}
+                Ok(()) = changes.changed() => {}
+                () = self.ended.notified() => {}
+            }
         }
         let links = std::mem::take(&mut *self.by_supplier.lock());
         for task in links.into_values().map(|link| link.task).collect::<Vec<_>>() {
@@ -62,9 +75,9 @@ impl Links {
 
     /// A link's successor, under its name or another, starts only once it has ended, so that the
     /// supplier never sees both.
-    fn follow(&self, catalogue: &Current, node: &Node, drain_timeout: Duration) {
-        let (catalogue, mut links) = (catalogue.load(), self.by_supplier.lock());
-        links.retain(|_, link| !link.task.is_finished());
+    fn follow(&self, view: &View, node: &Node, drain_timeout: Duration) {
+        let (catalogue, mut links) = (view.catalogue.load(), self.by_supplier.lock());
+        links.retain(|_, link| !link.settings.is_closed());
         let mut removed = Vec::new();
         for (name, link) in links.iter() {
             let new = catalogue.supplier(name);
@@ -85,9 +98,14 @@ impl Links {
                     watched,
                     Arc::clone(&bound),
                     node.clone(),
+                    view.links.clone(),
                     drain_timeout,
                 );
-                let task = AbortOnDropHandle::new(tokio::spawn(link));
+                let ended = Ended(self.ended.clone());
+                let task = AbortOnDropHandle::new(tokio::spawn(async move {
+                    let _ended = ended;
+                    link.await;
+                }));
                 links.insert(
                     new.name.clone(),
                     Running { supplier: new.clone(), settings, bound, task },

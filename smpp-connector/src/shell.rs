@@ -35,10 +35,11 @@ pub async fn run(
     mut settings: watch::Receiver<Option<Arc<Supplier>>>,
     bound: Arc<Mutex<Option<usize>>>,
     node: Node,
+    standings: Arc<view::Links>,
     drain_timeout: Duration,
 ) {
     let mut port = node.port();
-    let mut link = Link::new(supplier, port.address(), drain_timeout, Now::read());
+    let mut link = Link::new(supplier, standings, port.address(), drain_timeout, Now::read());
     let mut wires: Vec<_> = link.binds.iter().map(|_| Wire::None).collect();
     let mut alarm = Alarm::default();
     let mut turn = |link: &mut Link, cx: &mut Context| {

@@ -17,6 +17,8 @@ const ADDRESS: Address = Address { node: 1, port: 1 };
 const STEP: Duration = Duration::from_millis(5);
 const SECOND: Duration = Duration::from_secs(1);
 
+type Reply = Result<&'static [u8], Status>;
+
 struct Submit {
     bind: usize,
     request: Request,
@@ -47,7 +49,7 @@ impl Rig {
         let shared = catalogue.clone();
         let topology = Topology::default().stage(&OUTBOUND, move || crate::stage(shared.clone()));
         let now = Now { wall: Driver::START, ..Now::read() };
-        let link = Link::new(supplier, ADDRESS, 4 * SECOND, now);
+        let link = Link::new(supplier, Default::default(), ADDRESS, 4 * SECOND, now);
         let peers = link.binds.iter().map(|_| None).collect();
         let (submits, answers) = Default::default();
         Self {
@@ -97,6 +99,17 @@ impl Rig {
                 }
             }
             (0..self.peers.len()).for_each(|index| self.exchange(index));
+        }
+    }
+
+    /// Waits, and answers each new submit at once.
+    fn serve(&mut self, time: Duration, mut reply: impl FnMut(&Submit) -> Reply) {
+        for _ in 0..time.as_millis() / STEP.as_millis() {
+            let answered = self.submits.len();
+            self.wait(STEP);
+            for submit in answered..self.submits.len() {
+                self.answer(submit, reply(&self.submits[submit]));
+            }
         }
     }
 
@@ -199,8 +212,8 @@ fn no_second_holds_more_than_the_rate_and_most_of_it_is_used() {
         let mut rig = Rig::new(&format!("binds = 2\nwindow = 1000\nrate = {rate}"));
         rig.wait(3 * SECOND);
         (0..rate * 6).for_each(|_| rig.send(1));
-        rig.wait(5 * SECOND);
-        assert!(rig.submits.len() * 100 >= rate * 5 * 95, "{} at {rate}", rig.submits.len());
+        rig.serve(5 * SECOND, |_| Ok(b"id"));
+        assert!(rig.submits.len() * 100 >= rate * 5 * 98, "{} at {rate}", rig.submits.len());
         assert!(rig.submits.windows(rate + 1).all(|run| run[rate].at - run[0].at > SECOND));
     }
 }
@@ -305,7 +318,7 @@ fn a_message_in_doubt_is_resent_and_marked_or_else_ends_as_unknown() {
         if by_crash {
             rig.driver.restart(Duration::ZERO);
         }
-        rig.wait(if by_crash { 3 * SECOND } else { 8 * SECOND });
+        rig.wait(if by_crash { 3 * SECOND } else { 11 * SECOND });
         let marks = Vec::from_iter(rig.driver.take_published(&EVENTS).iter().map(|it| it.cause()));
         let endings = rig.attempts().into_iter().map(|it| it.failure.unwrap());
         let endings = Vec::from_iter(endings.map(|ending| (ending.state(), ending.cause())));
@@ -385,12 +398,7 @@ fn a_submit_refused_as_not_bound_is_sent_again_on_a_new_bind() {
 fn a_supplier_whose_queue_is_full_is_not_flooded() {
     let mut rig = Rig::new("");
     (0..1000).for_each(|_| rig.send(1));
-    for _ in 0..1000 {
-        let answered = rig.submits.len();
-        rig.wait(STEP);
-        (answered..rig.submits.len())
-            .for_each(|submit| rig.answer(submit, Err(Status::QUEUE_FULL)));
-    }
+    rig.serve(5 * SECOND, |_| Err(Status::QUEUE_FULL));
     assert!((20..100).contains(&rig.submits.len()), "{}", rig.submits.len());
 }
 

@@ -10,7 +10,7 @@ mod loads;
 use std::sync::Arc;
 
 use catalogue::Current;
-pub use links::{Links, Standing};
+pub use links::{Health, Links, Standing};
 pub use loads::{Gauge, Load, Loads, Meter};
 
 /// Clones share it.
