@@ -12,6 +12,7 @@ mod sender;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod withdraw;
 
 use std::time::Instant;
 
@@ -23,6 +24,7 @@ pub use screen::{Refusal, screen};
 pub use sender::{Pdu, Sender, Tag, clip};
 use stream::Timestamp;
 pub use verdict::{Verdict, backoff};
+pub use withdraw::withdraw;
 
 /// One moment, on the clock that timers use and on the one that is stored.
 #[derive(Clone, Copy)]

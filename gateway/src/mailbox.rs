@@ -7,7 +7,7 @@ use edge::Verdict;
 use proto::events::{Cause, Kind, State};
 use proto::records::{Answers, Delivery, Ending, Message};
 use proto::topics::publish;
-use stream::outbox::{Eviction, Filing, Policy};
+use stream::outbox::{Details, Eviction, Filing, Order, Policy};
 use stream::{Context, Timestamp};
 
 use crate::deliveries::pdu_count;
@@ -57,12 +57,32 @@ impl Policy for Mailbox {
         let Delivery { message, ending, tries, keep_until } = delivery;
         Filing {
             owner: &message.customer,
+            lane: 0,
+            id: None,
             // A reply does not wait behind a campaign's receipts.
             sender: if ending.is_some() { "receipts" } else { "mo" },
             is_retry: tries.count > 0 || !tries.taken.is_empty(),
             cost: pdu_count(delivery).saturating_sub(tries.taken.len()) as u32,
             not_before: tries.not_before.map(Timestamp),
             expires_at: Timestamp(*keep_until),
+        }
+    }
+
+    fn describe(Delivery { message, ending, tries, .. }: &Delivery) -> Details<'_> {
+        Details {
+            since: Timestamp(ending.as_ref().map_or(message.accepted_at, |ending| ending.at)),
+            address: sms::number::normalise(&message.header.destination),
+            is_begun: !tries.taken.is_empty(),
+            is_in_doubt: tries.count > 0,
+        }
+    }
+
+    /// Mail is its customer's alone, so it can be dropped but not given to another.
+    fn obey(&mut self, delivery: Delivery, order: Order, cx: &mut Context) {
+        match (order, &delivery.ending) {
+            (Order::MoveTo(_), _) => delivery.emit(cx),
+            (_, Some(ending)) => end_receipts(delivery.message, Kind::ReceiptDropped, ending, cx),
+            (_, None) => end_mo(delivery.message, State::Deleted, Cause::Purged, cx),
         }
     }
 
@@ -113,7 +133,7 @@ impl Policy for Mailbox {
     }
 
     /// A customer that has left the catalogue keeps its mail, in case that was a mistake.
-    fn limit(&self, customer: &str) -> Option<u32> {
+    fn limit(&mut self, customer: &str, _: Timestamp) -> Option<u32> {
         Some(self.catalogue.load().customer(customer).map_or(0, |it| it.max_unconfirmed as u32))
     }
 }

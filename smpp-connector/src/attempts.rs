@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use catalogue::{Catalogue, Current, OnUnanswered, Reaction, StatusProfile};
+use catalogue::{Catalogue, Current, Lane, OnUnanswered, Reaction, StatusProfile};
 use edge::Verdict;
 use proto::events::{Cause, Event, Kind, State};
 use proto::records::{self, Answer, Answers, Attempt, Ending, Message, Outbound};
 use proto::topics::publish;
-use stream::outbox::{Eviction, Filing, Policy};
+use stream::outbox::{Details, Eviction, Filing, Order, Policy};
 use stream::{Context, Timestamp};
 use view::{Links, View};
 
@@ -47,12 +47,22 @@ impl Policy for Attempts {
     fn file(Outbound { message, tries }: &Outbound) -> Filing<'_> {
         Filing {
             owner: &message.supplier,
+            lane: Lane::of(message.lane) as u8,
             sender: &message.customer,
+            id: Some(message.id.key()),
             is_retry: tries.count > 0 || !tries.taken.is_empty(),
             cost: message.contents.len().saturating_sub(tries.taken.len()) as u32,
             not_before: tries.not_before.map(Timestamp),
             expires_at: Timestamp(message.expires_at),
         }
+    }
+
+    fn describe(outbound: &Outbound) -> Details<'_> {
+        crate::orders::describe(outbound)
+    }
+
+    fn obey(&mut self, outbound: Outbound, order: Order, cx: &mut Context) {
+        crate::orders::obey(outbound, order, cx);
     }
 
     fn settle(
@@ -76,13 +86,13 @@ impl Policy for Attempts {
                 return self.conclude(outbound, tried, &StatusProfile::default(), cx);
             }
             Eviction::Expired => fail(outbound.message, State::Expired, Cause::Validity, cx),
-            Eviction::Orphaned => return self.rehome(outbound, cx),
+            Eviction::Orphaned | Eviction::Picked => return self.rehome(outbound, cx),
         }
         None
     }
 
     /// The queue of a supplier that this node has yet to hear of waits.
-    fn limit(&self, supplier: &str) -> Option<u32> {
+    fn limit(&mut self, supplier: &str, _: Timestamp) -> Option<u32> {
         let catalogue = self.catalogue.load();
         let limit = catalogue.supplier(supplier).map_or(0, |it| it.max_unconfirmed as u32);
         // A file with no routes at all was more likely cut short than meant to reject every queue.
@@ -185,6 +195,9 @@ fn retry(
     statuses: &StatusProfile,
     cx: &mut Context,
 ) -> Outbound {
+    if verdict == Verdict::Unanswered {
+        tries.was_unanswered = Some(true);
+    }
     let setback = match verdict {
         Verdict::Refused(status) => Some((Cause::Refused, code(status))),
         Verdict::Unanswered => Some((Cause::Unanswered, String::new())),
@@ -206,7 +219,7 @@ fn retry(
     Outbound { message, tries }
 }
 
-fn fail(message: Message, state: State, cause: Cause, cx: &mut Context) {
+pub fn fail(message: Message, state: State, cause: Cause, cx: &mut Context) {
     close(message, Vec::new(), Some(Ending::new(state, cause, cx.now())), cx);
 }
 
@@ -241,11 +254,11 @@ mod tests {
         let key = Key::parse(&"0".repeat(64)).unwrap();
         let draft = Config::parse(&with_supplier("new", ""), "a.toml").unwrap().draft;
         let first = draft.document(&key).catalogue(&key, 1, &Document::default()).unwrap();
-        let attempts = Attempts::new(Current::new(first.clone()).into());
-        assert_eq!(attempts.limit("old"), Some(0));
+        let mut attempts = Attempts::new(Current::new(first.clone()).into());
+        assert_eq!(attempts.limit("old", Timestamp(0)), Some(0));
         attempts.unknown_since.set(attempts.unknown_since.get().map(|it| it - UNKNOWN_GRACE));
-        assert_eq!(attempts.limit("old"), None);
+        assert_eq!(attempts.limit("old", Timestamp(0)), None);
         attempts.catalogue.replace(first.superseded());
-        assert_eq!(attempts.limit("old"), Some(0));
+        assert_eq!(attempts.limit("old", Timestamp(0)), Some(0));
     }
 }

@@ -44,7 +44,8 @@ pub fn hand_over(outbound: Outbound, to: &str, why: Why, cx: &mut Context) -> Op
     publish(cx, &Event { cause: cause.into(), peer_error, ..event });
     // A schedule still holds, but the wait for a retry was the old supplier's.
     let not_before = tries.not_before.filter(|_| tries.count == 0);
-    Outbound { message, tries: Tries { not_before, ..Tries::default() } }.emit(cx);
+    let tries = Tries { not_before, was_unanswered: tries.was_unanswered, ..Tries::default() };
+    Outbound { message, tries }.emit(cx);
     None
 }
 

@@ -17,6 +17,7 @@ mod herald;
 mod inbound;
 mod link;
 mod links;
+mod orders;
 mod pacer;
 mod phase;
 mod reception;
@@ -31,8 +32,11 @@ pub use links::Links;
 use proto::records::Outbound;
 use stream::Stage;
 use stream::outbox::Outbox;
-use view::View;
+use view::{Load, View};
 
 pub fn stage(view: impl Into<View>) -> impl Stage<Input = Outbound> {
-    Outbox::new(attempts::Attempts::new(view.into()))
+    let view = view.into();
+    let mut backlog = view.loads.meter(Load::Backlog);
+    Outbox::new(attempts::Attempts::new(view))
+        .metered(move |customer, count| backlog.set(customer, count))
 }

@@ -2,7 +2,27 @@
 
 use bytes::Bytes;
 
-use crate::Address;
+use super::{Filing, Request};
+use crate::{Address, Error, Record, Result};
+
+/// To an outbox. It holds one or the other.
+#[derive(Clone, prost::Message)]
+pub struct Note {
+    #[prost(message, optional, tag = "1")]
+    pub demand: Option<Demand>,
+    #[prost(message, optional, tag = "2")]
+    pub asked: Option<Asked>,
+}
+
+#[derive(Clone, prost::Message)]
+pub struct Asked {
+    #[prost(message, required, tag = "1")]
+    pub reply_to: Address,
+    #[prost(string, tag = "2")]
+    pub owner: String,
+    #[prost(oneof = "Request", tags = "3, 4, 5, 6, 7, 8")]
+    pub request: Option<Request>,
+}
 
 /// From a taker. Each one says in full where the taker stands, so that any may be lost.
 #[derive(Clone, prost::Message)]
@@ -33,6 +53,15 @@ pub struct Demand {
     /// The lowest lease that it holds.
     #[prost(uint64, optional, tag = "10")]
     pub oldest: Option<u64>,
+    /// The highest round of any grant that it saw in this term.
+    #[prost(uint32, tag = "11")]
+    pub round: u32,
+}
+
+impl Demand {
+    pub fn note(self) -> Note {
+        Note { demand: Some(self), asked: None }
+    }
 }
 
 #[derive(Clone, prost::Message)]
@@ -62,6 +91,9 @@ pub struct Grant {
     pub recall: bool,
     #[prost(message, repeated, tag = "6")]
     pub leases: Vec<Lease>,
+    /// Rises when the taker is to hand back the earlier leases that it has not started.
+    #[prost(uint32, tag = "7")]
+    pub round: u32,
 }
 
 #[derive(Clone, prost::Message)]
@@ -70,6 +102,10 @@ pub struct Lease {
     pub id: u64,
     #[prost(message, required, tag = "2")]
     pub filed: Filed,
+    #[prost(uint32, tag = "3")]
+    pub lane: u32,
+    #[prost(uint64, tag = "4")]
+    pub flow: u64,
 }
 
 /// An item as it is stored, with what is needed to lease it unread.
@@ -81,4 +117,42 @@ pub struct Filed {
     pub expires_at: u64,
     #[prost(bytes = "bytes", tag = "3")]
     pub item: Bytes,
+    /// The halves of its id. Zero if it has none.
+    #[prost(fixed64, tag = "4")]
+    id_high: u64,
+    #[prost(fixed64, tag = "5")]
+    id_low: u64,
+    #[prost(bool, tag = "6")]
+    pub is_indexed: bool,
+}
+
+impl Filed {
+    pub fn new(item: &impl Record, filing: &Filing) -> Self {
+        let id = filing.id.map_or(0, u128::from_be_bytes);
+        Self {
+            cost: filing.cost.max(1),
+            expires_at: filing.expires_at.0,
+            item: item.to_bytes(),
+            id_high: (id >> 64) as u64,
+            id_low: id as u64,
+            is_indexed: false,
+        }
+    }
+
+    pub fn id(&self) -> Option<[u8; 16]> {
+        let id = u128::from(self.id_high) << 64 | u128::from(self.id_low);
+        (id != 0).then(|| id.to_be_bytes())
+    }
+
+    pub fn read<R: Record>(&self) -> Result<R> {
+        decode(self.item.clone())
+    }
+
+    pub fn into_item<R: Record>(self) -> Result<R> {
+        decode(self.item)
+    }
+}
+
+pub fn decode<R: Record>(bytes: Bytes) -> Result<R> {
+    R::decode(bytes).map_err(|_| Error::damaged("an item in an outbox"))
 }

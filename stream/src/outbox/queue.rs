@@ -1,11 +1,12 @@
-//! One sender's items, numbered densely so that each is found by a point read, never a scan.
+//! A run of items, numbered densely so that each is found by a point read, never a scan.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::Filing;
 use super::notes::Filed;
+use super::walk::Walk;
 use crate::store::Key;
 use crate::{Context, Result, Table, Timestamp};
 
@@ -13,9 +14,14 @@ use crate::{Context, Result, Table, Timestamp};
 pub(super) const QUEUES: Table<Bounds> = Table::new(0);
 /// By queue key and number.
 pub(super) const ITEMS: Table<Filed> = Table::new(1);
+/// By id: the key of an item that is too far from the front to be looked for.
+pub(super) const INDEX: Table<Bytes> = Table::new(2);
 
 /// An item that expires this little before one ahead of it is left to the sweep of the front.
 const EXPIRY_SLACK_MS: u64 = 2000;
+/// An item within a second's work of the front needs no index row. That many items, within these
+/// bounds, is the most that a look for one reads.
+const SHALLOW: (u64, u64) = (512, 16_384);
 
 /// A queue as it is stored.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -34,6 +40,16 @@ pub(super) struct Bounds {
     /// The same, for items that were leased and handed back.
     #[prost(uint64, repeated, tag = "5")]
     returned: Vec<u64>,
+    #[prost(uint64, tag = "6")]
+    count: u64,
+    /// Items from this number on have index rows.
+    #[prost(uint64, tag = "7")]
+    indexed_from: u64,
+    /// What a move or a purge has yet to visit.
+    #[prost(uint64, tag = "8")]
+    job_start: u64,
+    #[prost(uint64, tag = "9")]
+    job_end: u64,
 }
 
 fn to_runs(numbers: &BTreeSet<u64>) -> Vec<u64> {
@@ -51,63 +67,108 @@ fn from_runs(runs: &[u64]) -> BTreeSet<u64> {
     runs.as_chunks().0.iter().flat_map(|&[start, end]| start..end).collect()
 }
 
-pub(super) fn key_of(filing: &Filing) -> Key {
-    let mut key = Key::from_slice(filing.owner.as_bytes());
-    key.extend_from_slice(&[0, filing.is_retry.into()]);
-    key.extend_from_slice(filing.sender.as_bytes());
-    key
-}
-
-/// The owner named at the start of a queue's or an item's key.
-pub(super) fn owner_in(key: &[u8]) -> String {
-    String::from_utf8_lossy(key.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned()
-}
-
 pub(super) struct Queue {
-    pub key: Bytes,
-    /// Whether it is among its owner's turns.
-    pub has_turn: bool,
+    key: Key,
     is_saved: bool,
     next: u64,
     tail: u64,
+    /// Its items, leased or not. Numbers between them may be gaps.
+    count: u64,
     latest_expiry: u64,
+    indexed_from: u64,
     leased: BTreeSet<u64>,
     returned: BTreeSet<u64>,
+    /// What each [`Walk`] has yet to visit.
+    unvisited: [Range<u64>; 3],
+    /// Items leased in this tick and the last.
+    pace: [u64; 2],
 }
 
 impl Queue {
-    pub fn new(key: Bytes, Bounds { next, tail, latest_expiry, leased, returned }: Bounds) -> Self {
-        let (leased, returned) = (from_runs(&leased), from_runs(&returned));
-        Self { key, has_turn: false, is_saved: true, next, tail, latest_expiry, leased, returned }
+    pub fn new(key: Key, bounds: Bounds) -> Self {
+        let Bounds { next, tail, count, latest_expiry, indexed_from, .. } = bounds;
+        let mut unvisited = <[Range<u64>; 3]>::default();
+        unvisited[Walk::Job as usize] = bounds.job_start..bounds.job_end;
+        Self {
+            key,
+            is_saved: true,
+            next,
+            tail,
+            count,
+            latest_expiry,
+            indexed_from,
+            leased: from_runs(&bounds.leased),
+            returned: from_runs(&bounds.returned),
+            unvisited,
+            pace: [0; 2],
+        }
     }
 
-    pub fn push(&mut self, filed: &Filed, cx: &mut Context) {
+    /// An item with a time to `wake` at leaves then, whatever is ahead of it.
+    pub fn push(
+        &mut self,
+        mut filed: Filed,
+        wake: Option<Timestamp>,
+        cx: &mut Context,
+    ) -> Result<()> {
+        let key = self.item_key(self.tail);
+        self.tail += 1;
+        let shallow = self.pace[0].max(self.pace[1]).clamp(SHALLOW.0, SHALLOW.1);
+        match filed.id() {
+            Some(id) if wake.is_some() || self.tail - self.next > shallow => {
+                filed.is_indexed = true;
+                INDEX.put(cx, &id, &Bytes::copy_from_slice(&key), None)?;
+            }
+            _ => self.indexed_from = self.tail,
+        }
         // Most items expire in the order in which they came, and need no timer of their own.
         let is_early = filed.expires_at.saturating_add(EXPIRY_SLACK_MS) < self.latest_expiry;
-        let due = is_early.then_some(Timestamp(filed.expires_at));
-        ITEMS.insert(cx, &self.item_key(self.tail), filed, due);
-        self.tail += 1;
+        ITEMS.insert(cx, &key, &filed, wake.or(is_early.then_some(Timestamp(filed.expires_at))));
+        self.count += 1;
         self.latest_expiry = self.latest_expiry.max(filed.expires_at);
         self.is_saved = false;
+        Ok(())
     }
 
-    /// The first number that is not leased. Its item may have expired and gone.
+    /// The first number that is not leased. Its item may have gone.
     pub fn front(&self) -> Option<u64> {
         self.returned.first().copied().or((self.next < self.tail).then_some(self.next))
+    }
+
+    /// The lowest number from `start` on that may have an item, leased or not.
+    pub fn first_from(&self, start: u64) -> Option<u64> {
+        let behind = [&self.leased, &self.returned].map(|set| set.range(start..).next().copied());
+        behind.into_iter().flatten().chain(start.max(self.next)..self.tail).take(3).min()
     }
 
     pub fn get(&self, number: u64, cx: &Context) -> Result<Option<Filed>> {
         ITEMS.get(cx, &self.item_key(number))
     }
 
+    /// Looks for an item among those that have no index row.
+    pub fn find(&self, id: [u8; 16], cx: &Context) -> Result<Option<u64>> {
+        let behind = self.leased.iter().chain(&self.returned).copied();
+        for number in behind.chain(self.next..self.indexed_from) {
+            if self.get(number, cx)?.is_some_and(|filed| filed.id() == Some(id)) {
+                return Ok(Some(number));
+            }
+        }
+        Ok(None)
+    }
+
     /// Leases the item that `front` gave.
     pub fn lease(&mut self, number: u64) {
-        self.pass_front();
+        self.pass(number);
         self.leased.insert(number);
+        self.pace[0] += 1;
     }
 
     pub fn leased(&self) -> &BTreeSet<u64> {
         &self.leased
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
     }
 
     /// Puts a leased item back in its old place.
@@ -118,28 +179,94 @@ impl Queue {
     }
 
     pub fn remove(&mut self, number: u64, cx: &mut Context) -> Result<Option<Filed>> {
-        self.is_saved &= !self.leased.remove(&number);
-        ITEMS.take(cx, &self.item_key(number))
+        let filed = ITEMS.take(cx, &self.item_key(number))?;
+        filed.map(|filed| self.forget(number, &filed, cx).map(|()| filed)).transpose()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.next == self.tail && self.leased.is_empty() && self.returned.is_empty()
+    /// For an item whose row has been removed.
+    pub fn forget(&mut self, number: u64, filed: &Filed, cx: &mut Context) -> Result<()> {
+        if !self.leased.remove(&number) {
+            self.pass(number);
+        }
+        self.is_saved = false;
+        self.count -= 1;
+        if self.count == self.leased.len() as u64 {
+            self.next = self.tail;
+        }
+        match filed.id().filter(|_| filed.is_indexed) {
+            Some(id) => INDEX.take(cx, &id).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Nothing waits under this number any more.
+    pub fn pass(&mut self, number: u64) {
+        if number == self.next {
+            self.next += 1;
+        } else {
+            self.returned.remove(&number);
+        }
+        self.is_saved = false;
+    }
+
+    /// Has a walk visit all that is here now, or nothing.
+    pub fn set_unvisited(&mut self, walk: Walk, all: bool) {
+        self.unvisited[walk as usize] = 0..if all { self.tail } else { 0 };
+        self.is_saved &= walk != Walk::Job;
+    }
+
+    pub fn is_unvisited(&self, walk: Walk, number: u64) -> bool {
+        self.unvisited[walk as usize].contains(&number)
+    }
+
+    /// The next number that a walk visits. Its item may have gone.
+    pub fn peek(&self, walk: Walk) -> Option<u64> {
+        let Range { start, end } = self.unvisited[walk as usize];
+        self.first_from(start).filter(|number| *number < end)
+    }
+
+    pub fn visited(&mut self, walk: Walk, number: u64) {
+        self.unvisited[walk as usize].start = number + 1;
+        self.is_saved &= walk != Walk::Job;
+    }
+
+    /// How many numbers a walk has yet to visit, or how many items there are if that is fewer.
+    pub fn left(&self, walk: Walk) -> u64 {
+        let end = self.unvisited[walk as usize].end;
+        self.peek(walk).map_or(0, |number| self.count.min(end - number))
+    }
+
+    pub fn tick(&mut self) {
+        self.pace = [0, self.pace[0]];
+    }
+
+    pub fn is_saved(&self) -> bool {
+        self.is_saved
     }
 
     pub fn save(&mut self, cx: &mut Context) -> Result<()> {
         if std::mem::replace(&mut self.is_saved, true) {
             return Ok(());
         }
-        let Self { next, tail, latest_expiry, .. } = *self;
-        let (leased, returned) = (to_runs(&self.leased), to_runs(&self.returned));
-        QUEUES.put(cx, &self.key, &Bounds { next, tail, latest_expiry, leased, returned }, None)
-    }
-
-    pub fn pass_front(&mut self) {
-        if self.returned.pop_first().is_none() {
-            self.next += 1;
+        if self.count == 0 {
+            self.latest_expiry = 0;
+            return QUEUES.take(cx, &self.key).map(drop);
         }
-        self.is_saved = false;
+        let Self { next, tail, count, latest_expiry, indexed_from, .. } = *self;
+        let Range { start: job_start, end: job_end } = self.unvisited[Walk::Job as usize];
+        let (leased, returned) = (to_runs(&self.leased), to_runs(&self.returned));
+        let bounds = Bounds {
+            next,
+            tail,
+            latest_expiry,
+            leased,
+            returned,
+            count,
+            indexed_from,
+            job_start,
+            job_end,
+        };
+        QUEUES.put(cx, &self.key, &bounds, None)
     }
 
     fn item_key(&self, number: u64) -> Key {

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
-
-use super::notes::{Demand, Filed, Settled};
-use super::owner::{Holder, Owner, SILENT_TICKS, Swept};
-use super::queue::{self, ITEMS, QUEUES};
+use super::control::ORDERS;
+use super::flow::{self, Kind, Place, Swept};
+use super::holder::{Holder, SILENT_TICKS};
+use super::notes::{Asked, Demand, Filed, Note, Settled, decode};
+use super::owner::Owner;
+use super::queue::{ITEMS, QUEUES};
+use super::walk::Walk;
 use super::{Eviction, Map, Policy};
-use crate::{Address, Context, DueRow, Error, Record, Result, Stage, Table, Timestamp};
+use crate::{Address, Context, DueRow, Result, Stage, Timestamp};
 
 const TICK: Duration = Duration::from_secs(1);
 
@@ -21,6 +23,26 @@ pub struct Outbox<P> {
     /// Counts up from the task's address, which no other task has had.
     serial: u64,
     is_draining: bool,
+    meter: Option<Meter>,
+}
+
+/// Keeps somebody told how many items each sender has.
+struct Meter {
+    counts: Map<String, u64>,
+    tell: Box<Tell>,
+}
+
+type Tell = dyn FnMut(&str, u64) + Send;
+
+impl Meter {
+    fn add(&mut self, sender: &str, change: i64) {
+        let count = match self.counts.get_mut(sender) {
+            Some(count) => count,
+            None => self.counts.entry(sender.into()).or_default(),
+        };
+        *count = count.saturating_add_signed(change);
+        (self.tell)(sender, *count);
+    }
 }
 
 #[derive(Default)]
@@ -50,35 +72,25 @@ impl Owners {
 }
 
 impl<P: Policy> Outbox<P> {
-    /// Items whose `not_before` has yet to come, by the task's address and a serial number.
-    const DEFERRED: Table<P::Item> = Table::new(2);
-
     pub fn new(policy: P) -> Self {
         let (owners, left, next_tick) = Default::default();
-        Self { policy, owners, left, next_tick, serial: 0, is_draining: false }
+        Self { policy, owners, left, next_tick, serial: 0, is_draining: false, meter: None }
     }
 
-    fn file(&mut self, item: P::Item, cx: &mut Context) {
+    /// Calls `tell` with a sender and its number of items, on opening and whenever that changes.
+    pub fn metered(self, tell: impl FnMut(&str, u64) + Send + 'static) -> Self {
+        Self { meter: Some(Meter { counts: Map::default(), tell: Box::new(tell) }), ..self }
+    }
+
+    fn file(&mut self, item: P::Item, cx: &mut Context) -> Result<()> {
         let filing = P::file(&item);
         if filing.expires_at <= cx.now() {
             return self.evict(item, Eviction::Expired, cx);
         }
-        match filing.not_before.filter(|at| *at > cx.now()) {
-            Some(at) => {
-                let key = [cx.address().port, self.next_serial()].map(u64::to_be_bytes);
-                Self::DEFERRED.insert(
-                    cx,
-                    key.as_flattened(),
-                    &item,
-                    Some(at.min(filing.expires_at)),
-                );
-            }
-            None => {
-                let (cost, expires_at) = (filing.cost.max(1), filing.expires_at.0);
-                let filed = Filed { cost, expires_at, item: item.to_bytes() };
-                self.owners.touch(filing.owner).push(&queue::key_of(&filing), &filed, cx);
-            }
-        }
+        let wake = filing.not_before.filter(|at| *at > cx.now());
+        let (key, kind) = (flow::key_of(&filing), Kind::of(filing.is_retry, wake.is_none()));
+        let wake = wake.map(|at| at.min(filing.expires_at));
+        self.owners.touch(filing.owner).push(&key, kind, Filed::new(&item, &filing), wake, cx)
     }
 
     /// The place of a demand's taker among its owner's holders, unless it is to be ignored.
@@ -101,102 +113,7 @@ impl<P: Policy> Outbox<P> {
         })
     }
 
-    fn settle(&mut self, name: &str, holder: usize, news: Settled, cx: &mut Context) -> Result<()> {
-        let owner = self.owners.touch(name);
-        let Some(outcome) = news.outcome else {
-            owner.restore(holder, news.lease);
-            return Ok(());
-        };
-        if let Some(filed) = owner.finish(holder, news.lease, cx)?
-            && let Some(again) = self.policy.settle(decode(filed.item)?, decode(outcome)?, cx)
-        {
-            self.file(again, cx);
-        }
-        Ok(())
-    }
-
-    fn tick(&mut self, now: Timestamp) {
-        self.next_tick = (now + Duration::from_millis(1)).round_up(TICK);
-        self.left.retain(|_, (_, ticks)| ticks.checked_sub(1).map(|left| *ticks = left).is_some());
-        self.owners.touch_all(Owner::tick);
-    }
-
-    fn serve(&mut self, name: String, cx: &mut Context) -> Result<()> {
-        for filed in self.owners.touch(&name).take_in_doubt(cx)? {
-            self.evict(decode(filed.item)?, Eviction::InDoubt, cx);
-        }
-        let owner = self.owners.touch(&name);
-        let limit = self.policy.limit(&name);
-        let mut swept = Swept::default();
-        if owner.needs_sweep {
-            owner.sweep(limit.map_or(Timestamp(u64::MAX), |_| cx.now()), &mut swept, cx)?;
-        }
-        if let Some(limit) = limit.filter(|_| !self.is_draining) {
-            owner.lease(limit, &mut swept, cx)?;
-        }
-        owner.flush(self.is_draining, cx)?;
-        owner.is_touched = owner.needs_sweep;
-        if owner.is_touched {
-            self.owners.touched.push(name);
-        } else if owner.is_idle() {
-            self.owners.by_name.remove(&name);
-        }
-        swept.evicted.into_iter().try_for_each(|filed| self.sweep_out(filed, cx))
-    }
-
-    fn sweep_out(&mut self, filed: Filed, cx: &mut Context) -> Result<()> {
-        let has_expired = filed.expires_at <= cx.now().0;
-        let why = if has_expired { Eviction::Expired } else { Eviction::Orphaned };
-        self.evict(decode(filed.item)?, why, cx);
-        Ok(())
-    }
-
-    fn evict(&mut self, item: P::Item, why: Eviction, cx: &mut Context) {
-        if let Some(again) = self.policy.evict(item, why, cx) {
-            self.file(again, cx);
-        }
-    }
-
-    fn next_serial(&mut self) -> u64 {
-        self.serial = self.serial.wrapping_add(1);
-        self.serial
-    }
-}
-
-impl<P: Policy> Stage for Outbox<P> {
-    type Input = P::Item;
-    type Note = Demand;
-
-    fn open(&mut self, cx: &mut Context) -> Result<()> {
-        // Ports are handed out in sequence, so they are spread before counting starts.
-        self.serial = cx.address().port.rotate_left(32);
-        for (key, bounds) in QUEUES.all(cx)? {
-            self.owners.touch(&queue::owner_in(&key)).load(&key, bounds);
-        }
-        Ok(())
-    }
-
-    fn process(&mut self, item: P::Item, cx: &mut Context) -> Result<()> {
-        if let Some(item) = self.policy.admit(item, cx) {
-            self.file(item, cx);
-        }
-        Ok(())
-    }
-
-    fn on_due(&mut self, row: DueRow, cx: &mut Context) -> Result<()> {
-        if let Some((_, item)) = Self::DEFERRED.claim(&row)? {
-            return self.process(item, cx);
-        }
-        let Some((key, filed)) = ITEMS.claim(&row)? else { return Ok(()) };
-        let (queue, number) = key.split_last_chunk().ok_or_else(|| Error::damaged("an outbox"))?;
-        if self.owners.touch(&queue::owner_in(key)).is_leased(queue, u64::from_be_bytes(*number)) {
-            ITEMS.insert(cx, key, &filed, Some(cx.now() + TICK));
-            return Ok(());
-        }
-        self.sweep_out(filed, cx)
-    }
-
-    fn on_note(&mut self, demand: Demand, cx: &mut Context) -> Result<()> {
+    fn hear(&mut self, demand: Demand, cx: &mut Context) -> Result<()> {
         let Some(holder) = self.holder(&demand) else { return Ok(()) };
         let state = &mut self.owners.touch(&demand.owner).holders[holder];
         // The recall itself may have been lost.
@@ -207,15 +124,135 @@ impl<P: Policy> Stage for Outbox<P> {
             }
         }
         if demand.leave {
-            self.owners.touch(&demand.owner).release(holder);
+            self.owners.touch(&demand.owner).release(holder)?;
             self.left.insert(demand.taker, (demand.epoch, SILENT_TICKS));
         }
         Ok(())
     }
 
+    fn settle(&mut self, name: &str, holder: usize, news: Settled, cx: &mut Context) -> Result<()> {
+        let owner = self.owners.touch(name);
+        let Some(outcome) = news.outcome else { return owner.restore(holder, news.lease) };
+        let Some(filed) = owner.finish(holder, news.lease, cx)? else { return Ok(()) };
+        let again = self.policy.settle(filed.into_item()?, decode(outcome)?, cx);
+        again.map_or(Ok(()), |item| self.file(item, cx))
+    }
+
+    fn tick(&mut self, cx: &mut Context) {
+        let now = cx.now();
+        self.next_tick = (now + Duration::from_millis(1)).round_up(TICK);
+        self.left.retain(|_, (_, ticks)| ticks.checked_sub(1).map(|left| *ticks = left).is_some());
+        self.owners.touch_all(|owner| owner.tick(now));
+        self.owners.by_name.keys().for_each(|name| self.policy.tick(name, cx));
+    }
+
+    fn serve(&mut self, name: String, cx: &mut Context) -> Result<()> {
+        for filed in self.owners.touch(&name).take_in_doubt(cx)? {
+            self.evict(filed.into_item()?, Eviction::InDoubt, cx)?;
+        }
+        let limit = self.policy.limit(&name, cx.now());
+        if !self.is_draining {
+            self.walk(&name, cx)?;
+        }
+        let owner = self.owners.touch(&name);
+        let mut swept = Swept::default();
+        if owner.needs_sweep {
+            owner.sweep(limit.map_or(Timestamp(u64::MAX), |_| cx.now()), &mut swept, cx)?;
+        }
+        match limit {
+            Some(_) if self.is_draining => {}
+            Some(limit) => owner.lease(limit, &mut swept, cx)?,
+            None => owner.orders.end_pauses(),
+        }
+        swept.evicted.into_iter().try_for_each(|filed| self.sweep_out(filed, cx))?;
+
+        let owner = self.owners.touch(&name);
+        let changed = |sender: &str, by| self.meter.iter_mut().for_each(|it| it.add(sender, by));
+        owner.flush(self.is_draining, changed, cx)?;
+        owner.orders.save(&name, cx)?;
+        owner.is_touched = owner.needs_sweep || owner.can_walk() && !self.is_draining;
+        if owner.is_touched {
+            self.owners.touched.push(name);
+        } else if owner.is_idle() {
+            self.owners.by_name.remove(&name);
+        }
+        Ok(())
+    }
+
+    fn walk(&mut self, name: &str, cx: &mut Context) -> Result<()> {
+        let owner = self.owners.touch(name);
+        if !owner.walks.is_under_way(Walk::Review) && self.policy.wants_review(name, cx.now()) {
+            owner.begin(Walk::Review, |_, kind| kind != Kind::Scheduled);
+        }
+        let picked = owner.walk(&mut self.policy, cx)?;
+        picked.into_iter().try_for_each(|item| self.evict(item, Eviction::Picked, cx))
+    }
+
+    fn sweep_out(&mut self, filed: Filed, cx: &mut Context) -> Result<()> {
+        let has_expired = filed.expires_at <= cx.now().0;
+        let why = if has_expired { Eviction::Expired } else { Eviction::Orphaned };
+        self.evict(filed.into_item()?, why, cx)
+    }
+
+    fn evict(&mut self, item: P::Item, why: Eviction, cx: &mut Context) -> Result<()> {
+        self.policy.evict(item, why, cx).map_or(Ok(()), |again| self.file(again, cx))
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial = self.serial.wrapping_add(1);
+        self.serial
+    }
+}
+
+impl<P: Policy> Stage for Outbox<P> {
+    type Input = P::Item;
+    type Note = Note;
+
+    fn open(&mut self, cx: &mut Context) -> Result<()> {
+        // Ports are handed out in sequence, so they are spread before counting starts.
+        self.serial = cx.address().port.rotate_left(32);
+        for (name, standing) in ORDERS.all(cx)? {
+            self.owners.touch(&String::from_utf8_lossy(&name)).orders = standing.into();
+        }
+        for (key, bounds) in QUEUES.all(cx)? {
+            let (flow, kind) = flow::split_queue_key(&key)?;
+            self.owners.touch(flow::parse_key(flow)?.0).load(flow, kind, bounds)?;
+        }
+        self.owners.touch_all(|owner| owner.plan(Walk::Job));
+        Ok(())
+    }
+
+    fn process(&mut self, item: P::Item, cx: &mut Context) -> Result<()> {
+        self.policy.admit(item, cx).map_or(Ok(()), |item| self.file(item, cx))
+    }
+
+    fn on_due(&mut self, row: DueRow, cx: &mut Context) -> Result<()> {
+        let Some((key, filed)) = ITEMS.claim(&row)? else { return Ok(()) };
+        let place = Place::of_item(key)?;
+        let owner = self.owners.touch(flow::parse_key(&place.flow)?.0);
+        let queue = owner.queue(&place)?;
+        if queue.leased().contains(&place.number) {
+            ITEMS.insert(cx, key, &filed, Some(cx.now() + TICK));
+            return Ok(());
+        }
+        queue.forget(place.number, &filed, cx)?;
+        if place.kind.is_ready() {
+            return self.sweep_out(filed, cx);
+        }
+        let item = owner.see_off(&place, &filed, &mut self.policy, cx)?;
+        item.map_or(Ok(()), |item| self.process(item, cx))
+    }
+
+    fn on_note(&mut self, note: Note, cx: &mut Context) -> Result<()> {
+        if let Some(Asked { reply_to, owner, request: Some(request) }) = note.asked {
+            self.owners.touch(&owner).answer(request, reply_to, &mut self.policy, cx)?;
+        }
+        note.demand.map_or(Ok(()), |demand| self.hear(demand, cx))
+    }
+
     fn flush(&mut self, cx: &mut Context) -> Result<()> {
         if cx.now() >= self.next_tick || self.next_tick.since(cx.now()) > TICK {
-            self.tick(cx.now());
+            self.tick(cx);
         }
         std::mem::take(&mut self.owners.touched)
             .into_iter()
@@ -238,8 +275,4 @@ impl<P: Policy> Stage for Outbox<P> {
     fn is_drained(&self) -> bool {
         self.owners.by_name.values().all(|owner| owner.holders.is_empty())
     }
-}
-
-fn decode<R: Record>(bytes: Bytes) -> Result<R> {
-    R::decode(bytes).map_err(|_| Error::damaged("an item in an outbox"))
 }

@@ -1,11 +1,12 @@
 //! A socket's side of an outbox. No I/O, and time is passed in.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use prost::Message;
 
+use super::held::Held;
 use super::notes::{Demand, Grant, Lease, Settled};
 use crate::{Address, Outgoing, Reach, Record, Timestamp, Topic};
 
@@ -36,6 +37,7 @@ struct Term {
     outbox: Address,
     confirmed_until: Instant,
     is_recalled: bool,
+    round: u32,
 }
 
 pub struct Taker<I: 'static> {
@@ -46,7 +48,7 @@ pub struct Taker<I: 'static> {
     born_at: Instant,
     epoch: u64,
     term: Option<Term>,
-    waiting: VecDeque<Lease>,
+    waiting: Held,
     settled: Vec<Settled>,
     /// The cost of the items started and not settled.
     started: u32,
@@ -79,7 +81,7 @@ impl<I: Record> Taker<I> {
             born_at: now,
             epoch: 0,
             term: None,
-            waiting: VecDeque::new(),
+            waiting: Held::default(),
             settled: Vec::new(),
             started: 0,
             started_leases: BTreeSet::new(),
@@ -105,10 +107,15 @@ impl<I: Record> Taker<I> {
             Ok(_) => return,
             Err(error) => return tracing::warn!("ignoring an unreadable grant: {error}"),
         };
-        if self.term.as_ref().is_none_or(|term| term.number != grant.term) {
-            self.waiting.clear();
+        let round = self.term.as_ref().filter(|it| it.number == grant.term).map(|it| it.round);
+        if round.is_none() {
+            self.waiting = Held::default();
             self.settled.clear();
             self.started_leases.clear();
+        }
+        if grant.round > round.unwrap_or(0) {
+            self.hand_back(0);
+            self.has_news = true;
         }
         let asked_at = self.born_at.checked_add(Duration::from_millis(grant.echo) + TENURE);
         self.term = Some(Term {
@@ -116,8 +123,9 @@ impl<I: Record> Taker<I> {
             outbox: grant.from,
             confirmed_until: asked_at.unwrap_or(self.born_at),
             is_recalled: grant.recall,
+            round: grant.round.max(round.unwrap_or(0)),
         });
-        self.waiting.extend(grant.leases);
+        grant.leases.into_iter().for_each(|lease| self.waiting.push(lease));
     }
 
     /// Sets the least cost to hold unstarted. At zero, all of that is handed back.
@@ -128,7 +136,7 @@ impl<I: Record> Taker<I> {
     /// Starts the next item.
     pub fn take(&mut self, now: Timestamp) -> Option<(Ticket, I)> {
         let term = self.term.as_ref().filter(|term| !term.is_recalled && self.ahead > 0)?.number;
-        while let Some(Lease { id: lease, filed }) = self.waiting.pop_front() {
+        while let Some(Lease { id: lease, filed, .. }) = self.waiting.pop() {
             if filed.expires_at <= now.0 {
                 self.settled.push(Settled { lease, outcome: None });
                 continue;
@@ -172,13 +180,13 @@ impl<I: Record> Taker<I> {
     /// Gives up all leases, as untried. The next `flush` looks for the outbox again.
     pub fn leave(&mut self, now: Instant, out: &mut Outgoing) {
         self.report(now, out);
-        let leave = Demand { leave: true, ..self.demand(now) };
+        let leave = Demand { leave: true, ..self.demand(now) }.note();
         match self.term.take() {
             Some(term) => out.post(term.outbox, &leave),
             None => out.tell(self.topic, self.owner.as_bytes(), self.reach, &leave),
         }
         self.epoch += 1;
-        self.waiting.clear();
+        self.waiting = Held::default();
         self.next_heartbeat = now + SEARCH_INTERVAL;
     }
 
@@ -193,7 +201,7 @@ impl<I: Record> Taker<I> {
         self.report(now, out);
         if now >= self.next_heartbeat {
             let heartbeat = Demand { confirm: self.reach == Reach::ThisNode, ..self.demand(now) };
-            out.tell(self.topic, self.owner.as_bytes(), self.reach, &heartbeat);
+            out.tell(self.topic, self.owner.as_bytes(), self.reach, &heartbeat.note());
             self.next_heartbeat = now
                 + match (&self.term, self.reach) {
                     (None, _) => self.until_beat(now, SEARCH_INTERVAL),
@@ -221,8 +229,12 @@ impl<I: Record> Taker<I> {
             ahead if ahead == 0 || self.finished == [0, 0] => ahead as usize,
             _ => return,
         };
-        let excess = self.waiting.drain(keep.min(self.waiting.len())..);
-        self.settled.extend(excess.map(|lease| Settled { lease: lease.id, outcome: None }));
+        self.hand_back(keep);
+    }
+
+    fn hand_back(&mut self, keep: usize) {
+        let excess = self.waiting.truncate(keep).into_iter();
+        self.settled.extend(excess.map(|lease| Settled { lease, outcome: None }));
     }
 
     fn report(&mut self, now: Instant, out: &mut Outgoing) {
@@ -235,7 +247,7 @@ impl<I: Record> Taker<I> {
                 fits
             });
             let settled = self.settled.drain(..fitting.count()).collect();
-            out.post(outbox, &Demand { settled, ..self.demand(now) });
+            out.post(outbox, &Demand { settled, ..self.demand(now) }.note());
         }
     }
 
@@ -248,7 +260,8 @@ impl<I: Record> Taker<I> {
             at: now.duration_since(self.born_at).as_millis() as u64,
             term: self.term.as_ref().map(|term| term.number),
             room: if self.ahead == 0 { 0 } else { pace.saturating_add(self.started + self.ahead) },
-            oldest: self.started_leases.first().or(self.waiting.front().map(|it| &it.id)).copied(),
+            oldest: self.waiting.lowest().iter().chain(self.started_leases.first()).min().copied(),
+            round: self.term.as_ref().map_or(0, |term| term.round),
             ..Demand::default()
         }
     }

@@ -1,14 +1,19 @@
 //! The outbox and its takers, in the driver.
 
+mod requests;
+
 use std::time::{Duration, Instant};
 
-use super::*;
-use crate::{Address, Driver, Outgoing, Reach, Topic, Topology};
+use super::{Details, Eviction, Filing, Order, Outbox, Pick, Policy, Taker, Ticket};
+use crate::{Address, Context, Driver, Outgoing, Reach, Timestamp, Topic, Topology};
 
 const JOBS: Topic<Job> = Topic::per_key("jobs");
 const DONE: Topic<u32> = Topic::hashed("done");
 const EVICTED: Topic<u32> = Topic::hashed("evicted");
 const DOUBTED: Topic<u32> = Topic::hashed("doubted");
+const PICKED: Topic<u32> = Topic::hashed("picked");
+/// A job's number, and the order that it was given.
+const OBEYED: Topic<String> = Topic::hashed("obeyed");
 const LIMIT: u32 = 8;
 const SECOND: Duration = Duration::from_secs(1);
 const HOUR: Duration = Duration::from_secs(3600);
@@ -27,6 +32,18 @@ struct Job {
     not_before: Option<u64>,
     #[prost(uint64, tag = "6")]
     expires_at: u64,
+    #[prost(uint32, tag = "7")]
+    lane: u32,
+    #[prost(bool, tag = "8")]
+    is_retry: bool,
+    #[prost(string, tag = "9")]
+    address: String,
+    #[prost(bool, tag = "10")]
+    is_begun: bool,
+}
+
+fn id_of(number: u32) -> [u8; 16] {
+    (u128::from(number) + 1).to_be_bytes()
 }
 
 fn job(number: u32) -> Job {
@@ -35,24 +52,58 @@ fn job(number: u32) -> Job {
 }
 
 /// An outcome says whether the job is done. If not, it is tried again a second later.
-struct Jobs;
+/// A job for the address "review" starts one, which picks those for "picked".
+#[derive(Default)]
+struct Jobs {
+    wants_review: bool,
+}
 
 impl Policy for Jobs {
     type Item = Job;
     type Outcome = bool;
 
     fn admit(&mut self, job: Job, _: &mut Context) -> Option<Job> {
-        Some(job)
+        self.wants_review |= job.address == "review";
+        Some(job).filter(|job| job.address != "review")
     }
 
     fn file(job: &Job) -> Filing<'_> {
         Filing {
             owner: &job.owner,
             sender: &job.sender,
-            is_retry: job.not_before.is_some(),
+            lane: job.lane as u8,
+            id: Some(id_of(job.number)),
+            is_retry: job.is_retry,
             cost: job.cost,
             not_before: job.not_before.map(Timestamp),
             expires_at: Timestamp(job.expires_at),
+        }
+    }
+
+    /// A job's number is also the time at which it was made.
+    fn describe(job: &Job) -> Details<'_> {
+        let since = Timestamp(job.number.into());
+        Details {
+            since,
+            address: job.address.as_bytes(),
+            is_begun: job.is_begun,
+            is_in_doubt: job.address == "doubted",
+        }
+    }
+
+    fn obey(&mut self, job: Job, order: Order, cx: &mut Context) {
+        cx.emit(&OBEYED, |_| &[], format!("{} {order:?}", job.number));
+    }
+
+    fn wants_review(&mut self, _: &str, _: Timestamp) -> bool {
+        std::mem::take(&mut self.wants_review)
+    }
+
+    fn review(&mut self, job: &Job, _: Timestamp) -> Pick {
+        match &*job.address {
+            "picked" => Pick::Evict,
+            "stop" => Pick::Stop,
+            _ => Pick::Keep,
         }
     }
 
@@ -60,16 +111,21 @@ impl Policy for Jobs {
         if is_done {
             cx.emit(&DONE, |_| &[], job.number);
         }
-        (!is_done).then(|| Job { not_before: Some((cx.now() + SECOND).0), ..job })
+        (!is_done).then(|| Job { not_before: Some((cx.now() + SECOND).0), is_retry: true, ..job })
     }
 
     fn evict(&mut self, job: Job, why: Eviction, cx: &mut Context) -> Option<Job> {
         assert_eq!(why == Eviction::Orphaned, job.owner != "ours");
-        cx.emit(if why == Eviction::InDoubt { &DOUBTED } else { &EVICTED }, |_| &[], job.number);
+        let topic = match why {
+            Eviction::InDoubt => &DOUBTED,
+            Eviction::Picked => &PICKED,
+            Eviction::Expired | Eviction::Orphaned => &EVICTED,
+        };
+        cx.emit(topic, |_| &[], job.number);
         (why == Eviction::InDoubt).then_some(job)
     }
 
-    fn limit(&self, owner: &str) -> Option<u32> {
+    fn limit(&mut self, owner: &str, _: Timestamp) -> Option<u32> {
         (owner == "ours").then_some(LIMIT)
     }
 }
@@ -84,7 +140,7 @@ struct Rig {
 
 impl Rig {
     fn new(jobs: impl IntoIterator<Item = Job>) -> Self {
-        let driver = Driver::new(Topology::default().stage(&JOBS, || Outbox::new(Jobs)));
+        let driver = Driver::new(Topology::default().stage(&JOBS, || Outbox::new(Jobs::default())));
         let mut rig = Self { driver, origin: Instant::now(), takers: vec![], cut_off: vec![] };
         jobs.into_iter().for_each(|job| rig.add(job));
         rig
@@ -179,6 +235,39 @@ fn a_backlog_does_not_hold_up_another_sender() {
     rig.add(Job { sender: "other".into(), ..job(500) });
     let taker = rig.join(2);
     assert_eq!(rig.take(taker).1, [0, 500]);
+}
+
+#[test]
+fn an_urgent_item_and_a_new_sender_pass_what_the_taker_already_holds() {
+    let bulk = |number| Job { lane: 2, ..job(number) };
+    let mut rig = Rig::new((0..100).map(bulk));
+    let taker = rig.join(8);
+    let mut started_before = |newcomer: Job| {
+        let number = newcomer.number;
+        rig.add(newcomer);
+        let started = std::iter::repeat_with(|| {
+            let (ticket, job) = rig.takers[taker].take(Driver::START).unwrap();
+            rig.settle(taker, vec![ticket], true);
+            job.number
+        });
+        started.take_while(|other| *other != number).count()
+    };
+    assert_eq!(started_before(job(500)), 1);
+    assert!(started_before(Job { sender: "other".into(), ..bulk(600) }) <= 3);
+}
+
+#[test]
+fn a_senders_retries_come_out_of_its_own_share() {
+    let of = |sender: &str, number| Job { sender: sender.into(), ..job(number) };
+    let retries = (100..200).map(|number| Job { is_retry: true, ..of("a", number) });
+    let jobs = (0..100).map(|n| of("a", n)).chain(retries).chain((200..300).map(|n| of("b", n)));
+    let mut rig = Rig::new(jobs);
+    let taker = rig.join(1);
+    let first = rig.work(taker);
+    let share = |hundred| first[..100].iter().filter(|number| *number / 100 == hundred).count();
+    for (hundred, fair) in [(0, 25), (1, 25), (2, 50)] {
+        assert!(share(hundred).abs_diff(fair) <= 1, "{first:?}");
+    }
 }
 
 #[test]
@@ -350,7 +439,9 @@ fn every_item_ends_once_whatever_happens() {
         for number in 0..150 {
             let life = Duration::from_secs(if random.bool() { random.u64(1..30) } else { 3000 });
             let (sender, expires_at) = (random.u8(..3).to_string(), (rig.driver.now() + life).0);
-            rig.add(Job { sender, expires_at, cost: random.u32(1..4), ..job(number) });
+            let (cost, lane) = (random.u32(1..4), random.u32(..3));
+            rig.add(Job { sender, expires_at, cost, lane, ..job(number) });
+            rig.meddle(&mut random, number);
             let taker = random.usize(..3);
             match random.u8(..20) {
                 0 => rig.driver.restart(SECOND),
@@ -366,6 +457,7 @@ fn every_item_ends_once_whatever_happens() {
             }
         }
         rig.cut_off.clear();
+        rig.resume_all();
         (0..3).for_each(|taker| rig.leave(taker));
         let taker = rig.join(3);
         for _ in 0..15 {
@@ -373,6 +465,9 @@ fn every_item_ends_once_whatever_happens() {
             rig.work(taker);
         }
         let mut ended = [rig.driver.take(&DONE), rig.driver.take(&EVICTED)].concat();
+        ended.extend(rig.driver.take(&PICKED));
+        ended.extend(rig.obeyed(""));
+        rig.driver.advance(HOUR / 5);
         ended.sort_unstable();
         assert_eq!(ended, Vec::from_iter(0..150), "seed {seed}");
         assert_eq!(rig.driver.rows(), 0, "seed {seed}");
