@@ -1,6 +1,7 @@
 //! The `smsluice` command: the command line, and the wiring of the other crates.
 
 mod bench;
+mod capture;
 mod check;
 mod config_file;
 mod demo;
@@ -57,6 +58,8 @@ enum Command {
     Send(send::Options),
     /// Print what happens to each message, one JSON object per line
     Events(events::Options),
+    /// Print one account's PDUs for a while, from every node, with passwords masked
+    Capture(capture::Options),
     /// Play a supplier, with adjustable delays, errors and receipts
     Simulate(SimulateOptions),
     /// Load any SMPP gateway as both its customer and its supplier, and account for every part
@@ -93,6 +96,7 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::Status(options) => status::run(&options),
         Command::Send(options) => block_on(send::run(options, flags)),
         Command::Events(options) => events::run(&options),
+        Command::Capture(options) => block_on(capture::run(options)),
         Command::Simulate(options) => block_on(simulate::run(options)),
         Command::Bench(options) => block_on(bench::run(options)),
     }

@@ -4,6 +4,7 @@
 //! whole cluster.
 
 mod access;
+mod captures;
 mod client;
 mod health;
 
@@ -13,6 +14,7 @@ use std::path::Path;
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
 use axum::{Json, Router};
+pub use captures::CaptureRequest;
 pub use client::{Client, ClientError, Lines};
 use stream::Node;
 use tokio::net::TcpListener;
@@ -33,6 +35,7 @@ fn api() -> OpenApiRouter<Backend> {
     let info = Info::new("SMSluice admin API", env!("CARGO_PKG_VERSION"));
     let mut api = OpenApiRouter::with_openapi(OpenApi::new(info, Paths::new()));
     api = api.merge(OpenApiRouter::new());
+    api = api.merge(captures::routes());
     api
 }
 

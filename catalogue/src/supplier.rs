@@ -56,7 +56,7 @@ impl Supplier {
         let on_unanswered = table.optional("on_unanswered", on_unanswered)?.unwrap_or_default();
         // What a crash would repeat, it ends as unknown instead, which costs more.
         let windows = if on_unanswered == OnUnanswered::Resend { 16 } else { 2 };
-        Ok(Self {
+        let supplier = Self {
             name: name.to_owned(),
             address: table.required("address", r#""host:port""#, value::host_and_port)?,
             system_id: table.required("system_id", r#""...""#, bind_field(15))?,
@@ -75,7 +75,12 @@ impl Supplier {
                 .optional("max_unconfirmed", count(1..=1_000_000))?
                 .unwrap_or(windows * binds * window),
             profile: Profile::read(table)?,
-        })
+        };
+        if supplier.profile.session.is_3_3() && supplier.receiver_binds == 0 {
+            let mend = "SMPP 3.3 has no transceiver bind; if it is refused, set this to 1";
+            table.place_of("receiver_binds").warn(mend);
+        }
+        Ok(supplier)
     }
 }
 

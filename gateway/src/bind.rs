@@ -45,8 +45,10 @@ pub struct Bind {
 
 impl Bind {
     pub fn new(accounts: Arc<Accounts>, peer: SocketAddr, address: Address, now: Now) -> Self {
+        let mut session = Session::server(SessionConfig::default(), now.instant);
+        session.set_tap(accounts.view.captures.customer_tap(peer));
         Self {
-            session: Session::server(SessionConfig::default(), now.instant),
+            session,
             out: Outgoing::default(),
             closed_by: None,
             accounts,
@@ -89,6 +91,9 @@ impl Bind {
         }
         while let Some(event) = edge::next_event(&mut self.session, now) {
             self.handle(event, now);
+        }
+        if let (Some(fault), Some(seat)) = (self.session.take_fault(), &self.seat) {
+            tracing::warn!("customer {} at {}: {fault}", seat.customer.name, self.peer);
         }
         self.deliver(now);
     }

@@ -212,6 +212,9 @@ impl Link {
                 Event::Found { .. } => {}
             }
         }
+        if let Some(fault) = bind.session.as_mut().and_then(smpp::Session::take_fault) {
+            bind.warn(fault);
+        }
         self.submitter.give_up(bind, now.instant);
     }
 }

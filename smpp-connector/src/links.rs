@@ -98,7 +98,7 @@ impl Links {
                     watched,
                     Arc::clone(&bound),
                     node.clone(),
-                    view.links.clone(),
+                    view.clone(),
                     drain_timeout,
                 );
                 let ended = Ended(self.ended.clone());

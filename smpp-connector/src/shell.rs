@@ -35,11 +35,11 @@ pub async fn run(
     mut settings: watch::Receiver<Option<Arc<Supplier>>>,
     bound: Arc<Mutex<Option<usize>>>,
     node: Node,
-    standings: Arc<view::Links>,
+    view: view::View,
     drain_timeout: Duration,
 ) {
     let mut port = node.port();
-    let mut link = Link::new(supplier, standings, port.address(), drain_timeout, Now::read());
+    let mut link = Link::new(supplier, view.links, port.address(), drain_timeout, Now::read());
     let mut wires: Vec<_> = link.binds.iter().map(|_| Wire::None).collect();
     let mut alarm = Alarm::default();
     let mut turn = |link: &mut Link, cx: &mut Context| {
@@ -56,6 +56,9 @@ pub async fn run(
         port.send(&mut link.out);
         for (index, wire) in wires.iter_mut().enumerate() {
             if let Some(next) = step(wire, link, index, now.instant, cx) {
+                if let (Wire::Open(_), Some(session)) = (&next, &mut link.binds[index].session) {
+                    session.set_tap(view.captures.supplier_tap(&link.supplier.name, index + 1));
+                }
                 *wire = next;
                 cx.waker().wake_by_ref();
             }

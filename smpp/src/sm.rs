@@ -30,6 +30,8 @@ impl Tlv {
     pub const NETWORK_ERROR_CODE: u16 = 0x0423;
     pub const MESSAGE_PAYLOAD: u16 = 0x0424;
     pub const MESSAGE_STATE: u16 = 0x0427;
+    pub const SAR: [u16; 3] =
+        [Self::SAR_MSG_REF_NUM, Self::SAR_TOTAL_SEGMENTS, Self::SAR_SEGMENT_SEQNUM];
 
     /// The value as a big-endian number. Peers disagree on widths, so one to four bytes will do.
     pub fn number(&self) -> Option<u32> {

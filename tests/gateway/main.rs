@@ -32,6 +32,7 @@ macro_rules! on_both_engines {
 
 mod assembly;
 mod binds;
+mod capture;
 mod catalogue;
 #[cfg(target_os = "linux")]
 mod cluster;
@@ -39,6 +40,7 @@ mod commands;
 mod crashes;
 #[cfg(target_os = "linux")]
 mod deployment;
+mod dialects;
 mod events;
 mod harness;
 mod interop;

@@ -1,5 +1,5 @@
 //! What a node knows of the whole cluster, a moment late: the catalogue, how each supplier's link
-//! stands, and how much each customer has waiting.
+//! stands, how much each customer has waiting, and which captures are wanted.
 //!
 //! None of it is stored, and no promise rests on it. It only steers: which supplier to try, and
 //! when to refuse a customer. Other nodes' share arrives in their [`News`], about once a second.
@@ -8,7 +8,9 @@ mod links;
 mod loads;
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use capture::{Captures, Wish};
 use catalogue::Current;
 pub use links::{Health, Links, Standing};
 pub use loads::{Gauge, Load, Loads, Meter};
@@ -19,6 +21,7 @@ pub struct View {
     pub catalogue: Current,
     pub links: Arc<Links>,
     pub loads: Arc<Loads>,
+    pub captures: Arc<Captures>,
 }
 
 /// One node's share of the view.
@@ -28,22 +31,26 @@ pub struct News {
     links: Vec<links::News>,
     #[prost(message, repeated, tag = "2")]
     loads: Vec<loads::News>,
+    #[prost(message, repeated, tag = "3")]
+    captures: Vec<Wish>,
 }
 
 impl From<Current> for View {
     fn from(catalogue: Current) -> Self {
-        Self { catalogue, links: Arc::default(), loads: Arc::default() }
+        Self { catalogue, links: Arc::default(), loads: Arc::default(), captures: Arc::default() }
     }
 }
 
 impl View {
     pub fn news(&self) -> News {
-        News { links: self.links.news(), loads: self.loads.news() }
+        let captures = self.captures.news(Instant::now());
+        News { links: self.links.news(), loads: self.loads.news(), captures }
     }
 
     /// Takes the latest news of all other live nodes, in place of the earlier.
     pub fn hear(&self, others: &[&News]) {
         self.links.hear(others.iter().flat_map(|news| &news.links));
         self.loads.hear(others.iter().flat_map(|news| &news.loads));
+        self.captures.hear(others.iter().flat_map(|news| &news.captures), Instant::now());
     }
 }

@@ -26,7 +26,7 @@ impl SessionProfile {
             short_ids: table.optional("short_ids", boolean)?,
             data_sm: table.optional("data_sm", boolean)?.unwrap_or(false),
         };
-        if profile.data_sm && profile.version == Some(VERSION_3_3) {
+        if profile.data_sm && profile.is_3_3() {
             let mend = "SMPP 3.3 has no data_sm; remove this key or the version";
             return Err(table.place_of("data_sm").error(mend));
         }
@@ -34,6 +34,10 @@ impl SessionProfile {
             table.place_of("short_ids").warn("has no effect, since a supplier makes its own ids");
         }
         Ok(profile)
+    }
+
+    pub(crate) fn is_3_3(&self) -> bool {
+        self.version == Some(VERSION_3_3)
     }
 }
 

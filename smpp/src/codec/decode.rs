@@ -14,6 +14,28 @@ const MAX_STRING_LEN: usize = 128;
 
 /// Reads a submit_sm, deliver_sm or data_sm. `submitted` says that it came from a client.
 pub fn sm(command: Command, body: &[u8], submitted: bool) -> Result<Sm, Status> {
+    // Going on without these would pass on a different text from the one that was sent.
+    let mut sm = read_sm(command, body, |sm, tag| match tag {
+        Tlv::MESSAGE_PAYLOAD => submitted || !receipt::is_receipt(sm),
+        _ => submitted && Tlv::SAR.contains(&tag),
+    })?;
+    if command == Command::DATA_SM {
+        take_time_to_live(&mut sm);
+    }
+    Ok(sm)
+}
+
+/// The fields alone, whatever they are good for.
+pub fn as_sent(command: Command, body: &[u8]) -> Result<Sm, Status> {
+    read_sm(command, body, |_, _| false)
+}
+
+/// A broken TLV is left out, unless it is vital.
+fn read_sm(
+    command: Command,
+    body: &[u8],
+    is_vital: impl Fn(&Sm, u16) -> bool,
+) -> Result<Sm, Status> {
     let strict = if command == Command::DATA_SM { strict_data_sm(body) } else { strict_sm(body) };
     let (mut sm, rest) = match strict {
         Some(decoded) => decoded,
@@ -23,22 +45,11 @@ pub fn sm(command: Command, body: &[u8], submitted: bool) -> Result<Sm, Status> 
     for tlv in &mut tlvs {
         match tlv {
             Ok(tlv) => sm.tlvs.push(tlv),
-            // Going on without these would pass on a different text from the one that was sent.
-            Err(Tlv::MESSAGE_PAYLOAD) if submitted || !receipt::is_receipt(&sm) => {
-                return Err(Status::INVALID_TLV_LENGTH);
-            }
-            Err(Tlv::SAR_MSG_REF_NUM | Tlv::SAR_TOTAL_SEGMENTS | Tlv::SAR_SEGMENT_SEQNUM)
-                if submitted =>
-            {
-                return Err(Status::INVALID_TLV_LENGTH);
-            }
+            Err(tag) if is_vital(&sm, tag) => return Err(Status::INVALID_TLV_LENGTH),
             Err(_) => {}
         }
     }
     sm.broken_tlv = tlvs.cut_short;
-    if command == Command::DATA_SM {
-        take_time_to_live(&mut sm);
-    }
     Ok(sm)
 }
 
@@ -177,16 +188,20 @@ pub fn report(body: &[u8]) -> Result<QueryReport, Status> {
 }
 
 /// UTF-8, or else Latin-1. A lossy conversion would make different passwords equal.
-fn text(bytes: &[u8]) -> String {
+pub fn text(bytes: &[u8]) -> String {
     str::from_utf8(bytes)
         .map_or_else(|_| bytes.iter().copied().map(char::from).collect(), String::from)
 }
 
 /// The sc_interface_version of a bind response.
 pub fn server_version(body: &[u8]) -> Option<u8> {
-    let tlvs = body.get(until_nul(body).len() + 1..)?;
-    let mut tlvs = Tlvs::new(Bytes::copy_from_slice(tlvs)).flatten();
-    tlvs.find(|tlv| tlv.tag == Tlv::SC_INTERFACE_VERSION)?.number()?.try_into().ok()
+    response_tlvs(body).find(|tlv| tlv.tag == Tlv::SC_INTERFACE_VERSION)?.number()?.try_into().ok()
+}
+
+/// The sound TLVs behind a response's one string.
+pub fn response_tlvs(body: &[u8]) -> impl Iterator<Item = Tlv> {
+    let tlvs = body.get(until_nul(body).len() + 1..).unwrap_or_default();
+    Tlvs::new(Bytes::copy_from_slice(tlvs)).flatten()
 }
 
 /// A string that its NUL or the end of its container ends, such as a response's message_id.

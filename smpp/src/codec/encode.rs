@@ -6,7 +6,7 @@ use rusmpp::pdus::{BindTransceiver, SubmitSm};
 use rusmpp::values::ServiceType;
 
 use super::decode::until_nul;
-use super::{Command, HEADER_LEN, Header, MAX_FRAME_LEN};
+use super::{Command, Header, MAX_FRAME_LEN};
 use crate::{Address, Bind, Cancel, Query, QueryReport, Sm, Status, Tlv, VERSION_3_4, time};
 
 /// What we call ourselves in a bind response.
@@ -118,6 +118,7 @@ pub fn sm(
     with_tlvs: bool,
 ) -> Result<(), Status> {
     check(sm, with_tlvs)?;
+    let start = out.len();
     frame(out, ok(command, sequence), |out| {
         if command == Command::DATA_SM {
             put_data_sm(out, sm);
@@ -130,6 +131,10 @@ pub fn sm(
             sm.tlvs.iter().for_each(|tlv| put_tlv(out, tlv.tag, &tlv.value));
         }
     });
+    if out.len() - start > MAX_FRAME_LEN {
+        out.truncate(start);
+        return Err(Status::INVALID_MESSAGE_LENGTH);
+    }
     Ok(())
 }
 
@@ -168,15 +173,14 @@ fn check(sm: &Sm, with_tlvs: bool) -> Result<(), Status> {
     if let Some((_, status)) = strings.iter().find(|(string, _)| string.contains(&0)) {
         return Err(*status);
     }
-    let tlvs_len: usize = sm.tlvs.iter().map(|tlv| 4 + tlv.value.len()).sum();
     if sm.short_message.len() > usize::from(u8::MAX)
         || sm.tlvs.iter().any(|tlv| tlv.value.len() > usize::from(u16::MAX))
-        || HEADER_LEN + tlvs_len > MAX_FRAME_LEN
     {
         return Err(Status::INVALID_MESSAGE_LENGTH);
     }
-    // Leaving off a message_payload would send an empty text.
-    if !with_tlvs && sm.body().len() != sm.short_message.len() {
+    // Leaving off a message_payload would send an empty text, and SAR, parts that never join.
+    let is_sar = |tlv: &Tlv| Tlv::SAR.contains(&tlv.tag);
+    if !with_tlvs && (sm.body().len() != sm.short_message.len() || sm.tlvs.iter().any(is_sar)) {
         return Err(Status::TLV_NOT_ALLOWED);
     }
     Ok(())

@@ -9,6 +9,8 @@ pub mod encode;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
+
 use bytes::Buf;
 
 use crate::{BindKind, Status};
@@ -22,26 +24,54 @@ pub const MAX_FRAME_LEN: usize = 70 * 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Command(pub u32);
 
-impl Command {
-    const RESPONSE_BIT: u32 = 0x8000_0000;
+macro_rules! commands {
+    ($($constant:ident = $id:literal,)*) => {
+        impl Command {
+            $(pub const $constant: Self = Self($id);)*
 
-    pub const BIND_RECEIVER: Self = Self(0x001);
-    pub const BIND_TRANSMITTER: Self = Self(0x002);
-    pub const QUERY_SM: Self = Self(0x003);
-    pub const SUBMIT_SM: Self = Self(0x004);
-    pub const DELIVER_SM: Self = Self(0x005);
-    pub const UNBIND: Self = Self(0x006);
-    pub const REPLACE_SM: Self = Self(0x007);
-    pub const CANCEL_SM: Self = Self(0x008);
-    pub const BIND_TRANSCEIVER: Self = Self(0x009);
-    pub const ENQUIRE_LINK: Self = Self(0x015);
-    pub const SUBMIT_MULTI: Self = Self(0x021);
-    pub const BROADCAST_SM: Self = Self(0x111);
-    pub const QUERY_BROADCAST_SM: Self = Self(0x112);
-    pub const CANCEL_BROADCAST_SM: Self = Self(0x113);
-    pub const ALERT_NOTIFICATION: Self = Self(0x102);
-    pub const DATA_SM: Self = Self(0x103);
-    pub const GENERIC_NACK: Self = Self(Self::RESPONSE_BIT);
+            fn name(self) -> Option<&'static str> {
+                match self {
+                    $(Self::$constant => Some(stringify!($constant)),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    BIND_RECEIVER = 0x001,
+    BIND_TRANSMITTER = 0x002,
+    QUERY_SM = 0x003,
+    SUBMIT_SM = 0x004,
+    DELIVER_SM = 0x005,
+    UNBIND = 0x006,
+    REPLACE_SM = 0x007,
+    CANCEL_SM = 0x008,
+    BIND_TRANSCEIVER = 0x009,
+    OUTBIND = 0x00B,
+    ENQUIRE_LINK = 0x015,
+    SUBMIT_MULTI = 0x021,
+    ALERT_NOTIFICATION = 0x102,
+    DATA_SM = 0x103,
+    BROADCAST_SM = 0x111,
+    QUERY_BROADCAST_SM = 0x112,
+    CANCEL_BROADCAST_SM = 0x113,
+    GENERIC_NACK = 0x8000_0000,
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.name(), self.request().name()) {
+            (Some(name), _) => f.write_str(&name.to_ascii_lowercase()),
+            (None, Some(request)) => write!(f, "{}_resp", request.to_ascii_lowercase()),
+            (None, None) => write!(f, "command_{:#010x}", self.0),
+        }
+    }
+}
+
+impl Command {
+    const RESPONSE_BIT: u32 = Self::GENERIC_NACK.0;
 
     pub fn bind(kind: BindKind) -> Self {
         match kind {
@@ -100,9 +130,13 @@ pub enum Frame<'a> {
 }
 
 pub fn frame(input: &[u8]) -> Frame<'_> {
+    frame_up_to(MAX_FRAME_LEN, input)
+}
+
+pub fn frame_up_to(max_len: usize, input: &[u8]) -> Frame<'_> {
     let Some(&length) = input.first_chunk() else { return Frame::Partial };
     let length = u32::from_be_bytes(length);
-    if !(HEADER_LEN..=MAX_FRAME_LEN).contains(&(length as usize)) {
+    if !(HEADER_LEN..=max_len).contains(&(length as usize)) {
         return Frame::Bad(length);
     }
     let Some(mut rest) = input.get(4..length as usize) else { return Frame::Partial };

@@ -7,6 +7,7 @@ mod send;
 #[cfg(test)]
 mod tests;
 mod timers;
+mod watch;
 mod window;
 
 use std::collections::VecDeque;
@@ -16,6 +17,7 @@ use bytes::BytesMut;
 
 pub use self::config::{Dialect, SessionConfig};
 pub use self::event::{Answer, CloseReason, Event, Request};
+pub use self::watch::{Fault, Tap, Way};
 use self::window::Window;
 use crate::codec::{Command, Header, encode};
 use crate::{Bind, BindKind, QueryReport, Status, VERSION_3_4};
@@ -83,6 +85,10 @@ pub struct Session<T> {
     /// Until when overdue timers wait for those bytes.
     reprieve: Option<Instant>,
     protocol_errors: u64,
+    fault: Option<Fault>,
+    /// Until then, faults are only counted.
+    next_fault: Instant,
+    tap: Option<Box<dyn Tap>>,
     /// We have waited for the peer long enough, so closing waits no more.
     pub(crate) has_given_up: bool,
 }
@@ -124,6 +130,9 @@ impl<T> Session<T> {
             behind: false,
             reprieve: None,
             protocol_errors: 0,
+            fault: None,
+            next_fault: now,
+            tap: None,
             has_given_up: false,
         }
     }
@@ -172,7 +181,7 @@ impl<T> Session<T> {
     pub fn accept_bind(&mut self) {
         if let Phase::Deciding(Request { command, sequence }) = self.phase {
             let with_tlvs = self.takes_tlvs();
-            encode::bound(&mut self.output, command, sequence, with_tlvs);
+            self.write(|out| encode::bound(out, command, sequence, with_tlvs));
             self.become_bound();
         }
     }
@@ -215,7 +224,7 @@ impl<T> Session<T> {
             return;
         }
         match outcome {
-            Ok(body) => write(&mut self.output, body),
+            Ok(body) => self.write(|out| write(out, body)),
             Err(status) => self.write_error(request.command.response(), status, request.sequence),
         }
         self.wind_down();
@@ -223,7 +232,8 @@ impl<T> Session<T> {
 
     fn write_error(&mut self, response: Command, status: Status, sequence: u32) {
         let header = Header { command: response, status, sequence };
-        encode::error(&mut self.output, header, self.config.dialect.error_body);
+        let with_body = self.config.dialect.error_body;
+        self.write(|out| encode::error(out, header, with_body));
     }
 
     /// Stops new sends, waits for answers in flight and responses owed, then unbinds.
@@ -292,11 +302,6 @@ impl<T> Session<T> {
         self.phase == Phase::Closed
     }
 
-    /// How many PDUs the session has itself refused, or dropped as answering nothing.
-    pub fn protocol_errors(&self) -> u64 {
-        self.protocol_errors
-    }
-
     pub(crate) fn wants_input(&self) -> bool {
         self.input_ended.is_none() && !self.is_closed()
     }
@@ -340,12 +345,12 @@ impl<T> Session<T> {
 
     fn send_unbind(&mut self) {
         let sequence = self.window.next_sequence();
-        encode::bare(&mut self.output, Command::UNBIND, Status::OK, sequence);
+        self.write(|out| encode::bare(out, Command::UNBIND, Status::OK, sequence));
         self.enter(Phase::UnbindSent { sequence }, self.config.bind_timeout);
     }
 
     fn confirm_unbind(&mut self, sequence: u32) {
-        encode::bare(&mut self.output, Command::UNBIND.response(), Status::OK, sequence);
+        self.write(|out| encode::bare(out, Command::UNBIND.response(), Status::OK, sequence));
         self.abort(CloseReason::Unbound);
     }
 }

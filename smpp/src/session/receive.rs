@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 
+use super::watch::Slip;
 use super::{Answer, CloseReason, Event, Phase, Request, Role, Session};
-use crate::codec::{self, Command, Frame, HEADER_LEN, Header, decode, encode};
+use crate::codec::{self, Command, Frame, HEADER_LEN, Header, MAX_FRAME_LEN, decode, encode};
 use crate::{BindKind, Status};
 
 /// A peer that has sent unbind may still answer the messages that crossed it, which saves
 /// repeating them. Many never do, so the wait is short.
 const CROSSING_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Ample for a bind, and all that a stranger can make us wait for and hold.
+const MAX_UNBOUND_FRAME_LEN: usize = 4096;
 
 impl<T> Session<T> {
     /// Handles PDUs until one makes an event or the input runs out.
@@ -20,14 +24,17 @@ impl<T> Session<T> {
         let mut input = mem::take(&mut self.input);
         let mut event = None;
         while event.is_none() && self.is_listening() {
-            match codec::frame(&input) {
+            match codec::frame_up_to(self.max_frame_len(), &input) {
                 Frame::Whole(header, body) => {
                     self.probe_deadline = None;
+                    self.show(&input[..HEADER_LEN + body.len()]);
                     event = self.on_pdu(header, body);
                     input.advance(HEADER_LEN + body.len());
                 }
                 Frame::Bad(length) => {
-                    self.refuse(Command::GENERIC_NACK, Status::INVALID_COMMAND_LENGTH, 0);
+                    self.show(&length.to_be_bytes());
+                    self.protocol_errors += 1;
+                    self.write_error(Command::GENERIC_NACK, Status::INVALID_COMMAND_LENGTH, 0);
                     self.input_ended = Some(CloseReason::BadFrame { length });
                     input.clear();
                 }
@@ -39,6 +46,10 @@ impl<T> Session<T> {
         }
         self.input = input;
         event
+    }
+
+    fn max_frame_len(&self) -> usize {
+        if self.phase == Phase::Opening { MAX_UNBOUND_FRAME_LEN } else { MAX_FRAME_LEN }
     }
 
     fn is_listening(&self) -> bool {
@@ -73,7 +84,7 @@ impl<T> Session<T> {
             (_, Some(kind)) => self.on_bind(request, kind, body),
             (Command::UNBIND, _) => self.on_unbind(sequence).map(|()| None),
             (Command::ENQUIRE_LINK, _) => {
-                encode::bare(&mut self.output, command.response(), Status::OK, sequence);
+                self.write(|out| encode::bare(out, command.response(), Status::OK, sequence));
                 Ok(None)
             }
             (Command::ALERT_NOTIFICATION, _) => Ok(None),
@@ -86,19 +97,19 @@ impl<T> Session<T> {
                 _,
             ) => Err(Status::INVALID_COMMAND_ID),
             _ => {
-                self.refuse(Command::GENERIC_NACK, Status::INVALID_COMMAND_ID, sequence);
+                self.refuse(request, Command::GENERIC_NACK, Status::INVALID_COMMAND_ID);
                 Ok(None)
             }
         };
         outcome.unwrap_or_else(|status| {
-            self.refuse(command.response(), status, sequence);
+            self.refuse(request, command.response(), status);
             None
         })
     }
 
-    fn refuse(&mut self, response: Command, status: Status, sequence: u32) {
-        self.protocol_errors += 1;
-        self.write_error(response, status, sequence);
+    fn refuse(&mut self, request: Request, response: Command, status: Status) {
+        self.note(Slip::Refused(request.command, status));
+        self.write_error(response, status, request.sequence);
     }
 
     fn on_message(&mut self, request: Request, body: &[u8]) -> Result<Event<T>, Status> {
@@ -188,7 +199,7 @@ impl<T> Session<T> {
             }
             _ if matches!(request, Command::ENQUIRE_LINK | Command::UNBIND) => {}
             // Never answered: two peers that nack each other's nacks would not stop.
-            _ => self.protocol_errors += 1,
+            _ => self.note(Slip::Stray(header)),
         }
         None
     }

@@ -78,7 +78,7 @@ impl<T> Session<T> {
         assert!(self.room() > 0, "sent past the window");
         self.now = now;
         let sequence = self.window.next_sequence();
-        match write(&mut self.output, sequence) {
+        match self.write(|out| write(out, sequence)) {
             Ok(()) => self.window.push(command, sequence, now + self.config.response_timeout, tag),
             Err(status) => self.unsendable.push_back((tag, status)),
         }

@@ -1,3 +1,5 @@
+mod quirks;
+
 use super::*;
 use crate::codec::{self, Frame, HEADER_LEN, Header};
 use crate::{Cancel, Query, Sm, Tlv};
@@ -275,12 +277,12 @@ fn a_message_that_cannot_be_encoded_is_refused_unsent() {
 fn an_old_peer_gets_no_tlvs_and_no_message_that_needs_one() {
     let mut rig = Rig::accepting(BindKind::Receiver, 0x33);
     assert!(rig.session.output().split().ends_with(b"SMSluice\0"));
-    for tag in [Tlv::MESSAGE_STATE, Tlv::MESSAGE_PAYLOAD] {
+    for tag in [Tlv::MESSAGE_STATE, Tlv::MESSAGE_PAYLOAD, Tlv::SAR_MSG_REF_NUM] {
         let sm = Sm { tlvs: vec![Tlv { tag, value: "x".into() }], ..Sm::default() };
         rig.session.send(rig.now, &sm, 1);
     }
     assert_eq!(&rig.session.output()[HEADER_LEN..], EMPTY_SM);
-    assert_eq!(rig.events(), [refused(1, Status::TLV_NOT_ALLOWED)]);
+    assert_eq!(rig.events(), [1, 1].map(|tag| refused(tag, Status::TLV_NOT_ALLOWED)));
 }
 
 #[test]

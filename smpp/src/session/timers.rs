@@ -66,7 +66,7 @@ impl<T> Session<T> {
     /// Sent on a busy link too, since some peers count only enquire_link as a sign of life.
     fn probe(&mut self) {
         let sequence = self.window.next_sequence();
-        encode::bare(&mut self.output, Command::ENQUIRE_LINK, Status::OK, sequence);
+        self.write(|out| encode::bare(out, Command::ENQUIRE_LINK, Status::OK, sequence));
         self.next_probe = self.now + self.config.enquire_link_interval;
         self.probe_deadline = Some(self.now + self.config.response_timeout);
         // A fine moment to give back what a past burst took.
