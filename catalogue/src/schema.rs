@@ -76,7 +76,15 @@ pub(crate) const PROFILE: Schema = Schema {
         // Text.
 
         // Receipts.
-
+        "response_id_base",
+        "text_id_base",
+        "tlv_id_base",
+        "exact_ids",
+        "receipt_trusts",
+        "receipt_states",
+        "receipts_by_text",
+        "receipt_parts",
+        "receipt_group",
         // Statuses.
         "slow_down_on",
         "retry_on",

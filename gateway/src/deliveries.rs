@@ -3,12 +3,17 @@
 use catalogue::Profile;
 use edge::Pdu;
 use proto::events::State;
-use proto::records::Delivery;
+use proto::records::{Delivery, Ending};
 use smpp::receipt::{self, Report};
 use stream::Timestamp;
 
 pub fn pdu_count(Delivery { message, ending, .. }: &Delivery) -> usize {
     if ending.is_some() { message.handles.len() } else { message.contents.len() }
+}
+
+/// An intermediate receipt gets one try, since another could land after the final one.
+pub fn is_intermediate(delivery: &Delivery) -> bool {
+    delivery.ending.as_ref().is_some_and(Ending::is_intermediate)
 }
 
 /// The PDUs that the customer has not yet taken.
@@ -25,7 +30,8 @@ pub fn pdus(
         State::Expired => receipt::State::Expired,
         State::Rejected => receipt::State::Rejected,
         State::Deleted => receipt::State::Deleted,
-        State::Unknown | State::Pending | State::Unspecified => receipt::State::Unknown,
+        State::Pending => receipt::State::Enroute,
+        State::Unknown | State::Unspecified => receipt::State::Unknown,
     };
     let untaken = message.handles.iter().zip(1..).filter(|(_, index)| !tries.taken.contains(index));
     let receipts = untaken.map(|(handle, index)| {
@@ -39,9 +45,47 @@ pub fn pdus(
         };
         let (source, destination) = edge::addresses(&message.header);
         let mut sm = report.to_sm(source, destination);
-        // Even ACCEPTD is this id's last word.
-        sm.esm_class = receipt::DELIVERY_RECEIPT;
+        // ACCEPTD may be this id's last word.
+        if !ending.is_intermediate() {
+            sm.esm_class = receipt::DELIVERY_RECEIPT;
+        }
         Pdu { index, sm }
     });
     receipts.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proto::events::Cause;
+    use proto::records::{Handle, Id};
+    use smpp::receipt::Fields;
+
+    use super::*;
+
+    fn receipt(state: State, is_intermediate: bool, is_short: bool) -> smpp::Sm {
+        let (now, id) = (Timestamp(1), Id { high: 1, low: 0xAB12_CD34 });
+        let ending = Ending::new(state, Cause::None, now);
+        let ending = Some(Ending { is_intermediate: Some(is_intermediate), ..ending });
+        let mut delivery = Delivery { ending, ..Delivery::default() };
+        delivery.message.handles.push(Handle { id, is_short: Some(is_short), ..Handle::default() });
+        pdus(&delivery, &Profile::default(), now).remove(0).sm
+    }
+
+    #[test]
+    fn esm_class_tells_an_intermediate_receipt_from_a_final_one() {
+        for (state, is_intermediate, esm_class, word) in [
+            (State::Pending, true, 0x20, "ENROUTE"),
+            (State::Sent, true, 0x20, "ACCEPTD"),
+            (State::Sent, false, 0x04, "ACCEPTD"),
+        ] {
+            let sm = receipt(state, is_intermediate, false);
+            assert_eq!((sm.esm_class, Fields::parse(&sm).unwrap().word), (esm_class, word.into()));
+        }
+    }
+
+    #[test]
+    fn a_short_id_is_just_as_short_in_its_receipt() {
+        let fields = Fields::parse(&receipt(State::Delivered, false, true)).unwrap();
+        assert_eq!([fields.text_id, fields.tlv_id], ["ab12cd34"; 2]);
+    }
 }

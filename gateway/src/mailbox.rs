@@ -10,7 +10,7 @@ use proto::topics::publish;
 use stream::outbox::{Details, Eviction, Filing, Order, Policy};
 use stream::{Context, Timestamp};
 
-use crate::deliveries::pdu_count;
+use crate::deliveries::{is_intermediate, pdu_count};
 
 /// How long something waits for a customer that is not in the catalogue.
 const UNOWNED_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -92,6 +92,9 @@ impl Policy for Mailbox {
         answers: Answers,
         cx: &mut Context,
     ) -> Option<Delivery> {
+        if is_intermediate(&delivery) {
+            return None;
+        }
         let (verdict, _) = Verdict::of(answers, pdu_count(&delivery), &mut delivery.tries);
         match (verdict, &delivery.ending) {
             (Verdict::Taken, None) => end_mo(delivery.message, State::Delivered, Cause::None, cx),
@@ -117,6 +120,9 @@ impl Policy for Mailbox {
         why: Eviction,
         cx: &mut Context,
     ) -> Option<Delivery> {
+        if is_intermediate(&delivery) {
+            return None;
+        }
         if why == Eviction::InDoubt {
             delivery.tries.count = delivery.tries.count.max(1);
             return Some(delivery);

@@ -1,6 +1,5 @@
 //! What every stage does with a message.
 
-use bytes::Bytes;
 use stream::Timestamp;
 
 use crate::events::{Cause, Event, Kind, State};
@@ -45,7 +44,7 @@ impl Message {
 
 impl Ending {
     pub fn new(state: State, cause: Cause, at: Timestamp) -> Self {
-        Self { state: state.into(), cause: cause.into(), at: at.0, peer_error: Bytes::new() }
+        Self { state: state.into(), cause: cause.into(), at: at.0, ..Self::default() }
     }
 
     pub fn is_success(&self) -> bool {
@@ -54,12 +53,23 @@ impl Ending {
 }
 
 impl Handle {
+    /// The registered_delivery bit that asks for the supplier's intermediate receipts.
+    pub const INTERMEDIATE: u32 = 0x10;
+    /// Ours: asks for an intermediate SENT when the supplier has taken every part.
+    pub const SENT_NOTICE: u32 = 0x100;
+    /// Ours: asks for `Ending::supplier_id` in its deliveries.
+    pub const SUPPLIER_ID: u32 = 0x200;
+
+    pub fn asks(&self, bit: u32) -> bool {
+        self.registered_delivery & bit != 0
+    }
+
     /// The id as the customer knows it, from `self.id.hex()`.
     pub fn spell<'a>(&self, hex: &'a [u8; 32]) -> &'a [u8] {
         if self.is_short() { &hex[24..] } else { hex }
     }
 
-    /// Whether its registered_delivery asks for a receipt of this ending.
+    /// Whether its registered_delivery asks for a receipt of this final ending.
     pub fn wants(&self, ending: &Ending) -> bool {
         match self.registered_delivery & 3 {
             0 => false,

@@ -40,12 +40,14 @@ impl records::result::Kind {
 
 impl records::Result {
     pub fn key(&self) -> &[u8] {
-        use records::result::Kind::{Aliases, Attempt, Receipt};
+        use records::result::Kind::{Aliases, Attempt, Ended, Grouped, Receipt};
         match &self.kind {
             Some(Attempt(records::Attempt { message, .. }) | Aliases(message)) => {
                 message.supplier.as_bytes()
             }
             Some(Receipt(receipt)) => receipt.supplier.as_bytes(),
+            Some(Ended(ended)) => ended.first_supplier.as_bytes(),
+            Some(Grouped(grouped)) => grouped.group.as_bytes(),
             None => &[],
         }
     }

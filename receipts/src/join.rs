@@ -2,139 +2,233 @@
 //!
 //! A parked receipt has a timer. An awaited part has none, since its message removes it.
 
-use proto::events::{Direction, Event, Kind};
+use std::cmp::Reverse;
+
 use proto::records::{Ending, Id, Receipt};
 use proto::state::{Awaited, Join, Parked, Wait};
-use proto::topics::publish;
-use stream::{Context, DueRow, Result, Table};
+use stream::{Context, DueRow, Result, Table, Timestamp};
 
-use crate::matching::{By, fit, key, text_key};
-use crate::timers::Grace;
+use crate::finished::Finished;
+use crate::ids::{Settings, Sought, key};
+use crate::matching::{By, fit};
+use crate::notices::report_unmatched;
+use crate::timers::{FIRST_REVIEW, Grace, wait};
 
 const JOINS: Table<Join> = Table::new(1);
 
 /// Of parts, and of receipts, under one id: room for a message whose parts all share it.
 const MOST_PER_ID: usize = 256;
+/// Intermediate receipts are parked only in a row with fewer than this, so they push out nothing.
+const ROOM_FOR_PROGRESS: usize = 8;
 
 /// A part, and what its receipt says.
 pub type Match = (Awaited, Ending);
 
+/// Whose ids are meant, and how to read them.
 #[derive(Clone, Copy)]
-pub struct Joins(pub Grace);
+pub struct Scope<'a> {
+    /// The supplier, or its receipt group.
+    pub account: &'a str,
+    pub settings: Settings,
+}
+
+#[derive(Default)]
+pub struct Joins {
+    pub grace: Grace,
+    pub finished: Finished,
+}
 
 impl Joins {
-    /// A part was taken. Returns the ending in its receipt, if that came first.
-    pub fn expect(self, supplier: &str, part: Awaited, cx: &mut Context) -> Result<Option<Ending>> {
+    /// A part was taken. Returns its final receipt and its intermediate ones, if they came first.
+    pub fn expect(
+        &mut self,
+        scope: Scope,
+        part: Awaited,
+        cx: &mut Context,
+    ) -> Result<(Option<Ending>, Vec<Ending>)> {
         if part.supplier_id.is_empty() {
-            return Ok(None);
+            return Ok((None, Vec::new()));
         }
-        let parked = self.update(&key(supplier, &part.supplier_id), cx, |join| {
-            let best = best(&join.parked, |parked| {
-                let by = if parked.by_text { By::TextIdAndHandset } else { By::Id };
-                fit(&parked.receipt, by, &part)
-            });
+        let key = key(scope.account, &part.supplier_id);
+        let (last, progress) = self.update(&key, cx, |join| {
+            let fit = |Parked { receipt, is_copy, .. }: &Parked| {
+                let [first, second] = scope.settings.sought(receipt);
+                let (sought, by) =
+                    if *is_copy { (second, By::IdAndHandset) } else { (first, By::Id) };
+                fit(receipt, &sought?, by, &part)
+            };
+            let is_progress = |it: &mut Parked| is_intermediate(it) && fit(it).is_some();
+            let progress: Vec<_> = join.parked.extract_if(.., is_progress).collect();
+            // Among equals the oldest, which would also have won had the part come first.
+            let fits = join.parked.iter().enumerate();
+            let best = fits.filter_map(|(at, parked)| Some((fit(parked)?, Reverse(at)))).max();
             if best.is_none() {
-                push_bounded(&mut join.awaited, part);
+                join.awaited.push(part);
+                trim(&mut join.awaited);
             }
-            best.map(|at| join.parked.remove(at))
+            (best.map(|(_, Reverse(at))| join.parked.remove(at)), progress)
         })?;
-        let Some(parked) = parked else { return Ok(None) };
-        self.remove_other_copy(&parked, cx)?;
-        Ok(Some(parked.receipt.ending))
+        if last.is_some() {
+            self.finished.add(&key);
+        }
+        last.iter().chain(&progress).try_for_each(|parked| self.remove_twin(parked, cx))?;
+        let ending = |parked: Parked| parked.receipt.ending;
+        Ok((last.map(ending), progress.into_iter().map(ending).collect()))
     }
 
     /// A part needs its receipt no more.
-    pub fn forget(self, supplier: &str, id: &[u8], message: Id, cx: &mut Context) -> Result<()> {
-        self.update(&key(supplier, id), cx, |join| join.awaited.retain(|p| p.message != message))
+    pub fn forget(&mut self, account: &str, id: &[u8], of: Id, cx: &mut Context) -> Result<()> {
+        let key = key(account, id);
+        self.finished.add(&key);
+        self.update(&key, cx, |join| join.awaited.retain(|part| part.message != of))
     }
 
     /// A receipt came. Returns its part, or else parks it for as long as `parking` says.
     pub fn offer(
-        self,
-        mut receipt: Receipt,
-        parking: impl FnOnce(&Receipt) -> Wait,
+        &mut self,
+        scope: Scope,
+        receipt: Receipt,
+        parking: impl FnOnce() -> Wait,
         cx: &mut Context,
     ) -> Result<Option<Match>> {
-        if receipt.id.is_empty() {
-            receipt.id = receipt.text_id.take().unwrap_or_default();
-        }
-        if receipt.id.is_empty() {
-            report_unmatched(&receipt, cx);
+        let [Some(first), second] = scope.settings.sought(&receipt) else {
+            report_unmatched(&receipt, None, String::new(), cx);
             return Ok(None);
-        }
-        let key = key(&receipt.supplier, &receipt.id);
-        let mut join = JOINS.take(cx, &key)?.unwrap_or_default();
-        let part = match take_part(&mut join, &receipt, By::Id) {
-            Some(part) => Some(part),
-            None => self.take_part_by_text(&receipt, By::TextIdAndHandset, cx)?,
         };
-        if let Some(part) = part {
-            self.keep(&key, &join, cx);
+        let own = key(scope.account, &first.id);
+        let mut join = JOINS.take(cx, &own)?.unwrap_or_default();
+        if let Some(part) = self.take_from(&own, &mut join, &receipt, &first, By::Id) {
+            self.keep(&own, &join, cx);
             return Ok(Some((part, receipt.ending)));
         }
-
-        let parked = Parked { wait: parking(&receipt), receipt, by_text: false };
-        let copy = text_key(&parked.receipt).map(|key| (key, parked.clone()));
-        let pushed_out = push_bounded(&mut join.parked, parked);
-        self.keep(&key, &join, cx);
-        self.give_up(pushed_out, cx)?;
-        if let Some((key, parked)) = copy {
-            let copy = Parked { by_text: true, ..parked };
-            let pushed_out = self.update(&key, cx, |join| push_bounded(&mut join.parked, copy))?;
-            self.give_up(pushed_out, cx)?;
+        if let Some(second) = &second {
+            // Two overlong ids may share the row.
+            self.keep(&own, &join, cx);
+            if let Some(part) = self.take(scope.account, &receipt, second, By::IdAndHandset, cx)? {
+                return Ok(Some((part, receipt.ending)));
+            }
+            join = JOINS.take(cx, &own)?.unwrap_or_default();
+        }
+        let twin = second.map(|second| key(scope.account, &second.id).into());
+        let parked = Parked { wait: parking(), receipt, is_copy: false, twin, review: None };
+        let copy = parked.twin.clone().map(|twin| (twin, parked.clone()));
+        self.park_in(&own, join, parked, cx)?;
+        if let Some((twin, copy)) = copy {
+            self.park(&twin, Parked { is_copy: true, twin: Some(own.into()), ..copy }, cx)?;
         }
         Ok(None)
     }
 
-    /// Ends the wait of a due row's receipts, if it is of this table. Some may match after all.
-    pub fn on_due(self, row: &DueRow, cx: &mut Context) -> Result<Vec<Match>> {
-        let mut matches = Vec::new();
-        let Some((key, mut join)) = JOINS.claim(row)? else { return Ok(matches) };
-        let is_over = |parked: &mut Parked| self.0.due(parked.wait) <= cx.now();
-        let over: Vec<_> = join.parked.extract_if(.., is_over).collect();
-        self.keep(key, &join, cx);
-        for parked in over.into_iter().filter(|parked| !parked.by_text) {
-            match self.take_part_by_text(&parked.receipt, By::TextId, cx)? {
-                Some(part) => {
-                    self.remove_other_copy(&parked, cx)?;
-                    matches.push((part, parked.receipt.ending));
-                }
-                None => self.give_up(Some(parked), cx)?,
+    /// The receipt's part, if it is waiting.
+    pub fn find(
+        &mut self,
+        scope: Scope,
+        receipt: &Receipt,
+        cx: &mut Context,
+    ) -> Result<Option<Awaited>> {
+        let tries = scope.settings.sought(receipt).into_iter().flatten();
+        for (sought, by) in tries.zip([By::Id, By::IdAndHandset]) {
+            if let Some(part) = self.take(scope.account, receipt, &sought, by, cx)? {
+                return Ok(Some(part));
             }
         }
-        Ok(matches)
+        Ok(None)
     }
 
-    fn take_part_by_text(
-        self,
+    pub fn take(
+        &mut self,
+        account: &str,
         receipt: &Receipt,
+        sought: &Sought,
         by: By,
         cx: &mut Context,
     ) -> Result<Option<Awaited>> {
-        let Some(key) = text_key(receipt) else { return Ok(None) };
-        self.update(&key, cx, |join| take_part(join, receipt, by))
+        let key = key(account, &sought.id);
+        let Some(mut join) = JOINS.take(cx, &key)? else { return Ok(None) };
+        let part = self.take_from(&key, &mut join, receipt, sought, by);
+        self.keep(&key, &join, cx);
+        Ok(part)
     }
 
-    /// The copy under the text's id goes quietly, since the first still waits or has been reported.
-    fn give_up(self, parked: Option<Parked>, cx: &mut Context) -> Result<()> {
-        let Some(parked) = parked.filter(|parked| !parked.by_text) else { return Ok(()) };
-        report_unmatched(&parked.receipt, cx);
-        self.remove_other_copy(&parked, cx)
+    /// The parts that wait under an id, which stay there.
+    pub fn peek(account: &str, sought: &Sought, cx: &Context) -> Result<Vec<Awaited>> {
+        Ok(JOINS.get(cx, &key(account, &sought.id))?.unwrap_or_default().awaited)
     }
 
-    fn remove_other_copy(self, parked: &Parked, cx: &mut Context) -> Result<()> {
-        let Parked { receipt, by_text, .. } = parked;
-        let Some(text_key) = text_key(receipt) else { return Ok(()) };
-        let key = if *by_text { key(&receipt.supplier, &receipt.id) } else { text_key };
-        self.update(&key, cx, |join| {
-            if let Some(at) = join.parked.iter().position(|other| other.receipt == *receipt) {
-                join.parked.remove(at);
-            }
-        })
+    /// If the row is of this table, takes out the final receipts that are due for a review.
+    pub fn on_due<'a>(
+        &self,
+        row: &'a DueRow,
+        cx: &mut Context,
+    ) -> Result<Option<(&'a [u8], Vec<Parked>)>> {
+        let Some((key, mut join)) = JOINS.claim(row)? else { return Ok(None) };
+        let due = join.parked.extract_if(.., |parked| self.due(parked) <= cx.now());
+        let due = due.filter(is_reviewed).collect();
+        self.keep(key, &join, cx);
+        Ok(Some((key, due)))
+    }
+
+    /// Takes out the receipt that has this place among its supplier's strays.
+    pub fn unpark(
+        &self,
+        key: &[u8],
+        supplier: &str,
+        place: u64,
+        cx: &mut Context,
+    ) -> Result<Option<Parked>> {
+        let is_it = |parked: &mut Parked| {
+            parked.receipt.supplier == supplier
+                && parked.review.is_some_and(|review| review.place == Some(place))
+        };
+        self.update(key, cx, |join| join.parked.extract_if(.., is_it).next())
+    }
+
+    pub fn park(&self, key: &[u8], parked: Parked, cx: &mut Context) -> Result<()> {
+        let join = JOINS.take(cx, key)?.unwrap_or_default();
+        self.park_in(key, join, parked, cx)
+    }
+
+    pub fn remove_twin(&self, parked: &Parked, cx: &mut Context) -> Result<()> {
+        let Some(twin) = &parked.twin else { return Ok(()) };
+        let is_twin =
+            |it: &mut Parked| it.is_copy != parked.is_copy && it.receipt == parked.receipt;
+        self.update(twin, cx, |join| drop(join.parked.extract_if(.., is_twin).next()))
+    }
+
+    fn park_in(&self, key: &[u8], mut join: Join, parked: Parked, cx: &mut Context) -> Result<()> {
+        if !is_intermediate(&parked) || join.parked.len() < ROOM_FOR_PROGRESS {
+            let at =
+                join.parked.partition_point(|it| it.receipt.ending.at <= parked.receipt.ending.at);
+            join.parked.insert(at, parked);
+        }
+        let pushed_out = trim(&mut join.parked);
+        self.keep(key, &join, cx);
+        let Some(parked) = pushed_out.filter(is_reviewed) else { return Ok(()) };
+        report_unmatched(&parked.receipt, parked.review, String::new(), cx);
+        self.remove_twin(&parked, cx)
+    }
+
+    /// The best fit, and among equals the newest. An intermediate receipt leaves it waiting.
+    fn take_from(
+        &mut self,
+        key: &[u8],
+        join: &mut Join,
+        receipt: &Receipt,
+        sought: &Sought,
+        by: By,
+    ) -> Option<Awaited> {
+        let parts = join.awaited.iter().enumerate();
+        let (_, at) =
+            parts.filter_map(|(at, it)| Some((fit(receipt, sought, by, it)?, at))).max()?;
+        if receipt.ending.is_intermediate() {
+            return Some(join.awaited[at].clone());
+        }
+        self.finished.add(key);
+        Some(join.awaited.remove(at))
     }
 
     fn update<T>(
-        self,
+        &self,
         key: &[u8],
         cx: &mut Context,
         change: impl FnOnce(&mut Join) -> T,
@@ -145,43 +239,30 @@ impl Joins {
         Ok(outcome)
     }
 
-    fn keep(self, key: &[u8], join: &Join, cx: &mut Context) {
+    fn keep(&self, key: &[u8], join: &Join, cx: &mut Context) {
         if !join.awaited.is_empty() || !join.parked.is_empty() {
-            let due = join.parked.iter().map(|parked| self.0.due(parked.wait)).min();
-            JOINS.insert(cx, key, join, due);
+            JOINS.insert(cx, key, join, join.parked.iter().map(|parked| self.due(parked)).min());
         }
+    }
+
+    fn due(&self, parked: &Parked) -> Timestamp {
+        self.grace.due(match parked.review {
+            None if is_reviewed(parked) => wait(Timestamp(parked.wait.from), FIRST_REVIEW),
+            _ => parked.wait,
+        })
     }
 }
 
-fn take_part(join: &mut Join, receipt: &Receipt, by: By) -> Option<Awaited> {
-    best(&join.awaited, |part| fit(receipt, by, part)).map(|at| join.awaited.remove(at))
+fn is_intermediate(parked: &Parked) -> bool {
+    parked.receipt.ending.is_intermediate()
 }
 
-/// The place of the best fit, and among equals the newest.
-fn best<T, F: Ord>(items: &[T], fit: impl Fn(&T) -> Option<F>) -> Option<usize> {
-    let fits = items.iter().enumerate().filter_map(|(at, item)| Some((fit(item)?, at)));
-    fits.max().map(|(_, at)| at)
+/// Copies and intermediate receipts go quietly.
+fn is_reviewed(parked: &Parked) -> bool {
+    !parked.is_copy && !is_intermediate(parked)
 }
 
-/// Returns the oldest item if it had to make room.
-fn push_bounded<T>(items: &mut Vec<T>, item: T) -> Option<T> {
-    items.push(item);
+/// Returns the oldest item if there was no room for it.
+fn trim<T>(items: &mut Vec<T>) -> Option<T> {
     (items.len() > MOST_PER_ID).then(|| items.remove(0))
-}
-
-fn report_unmatched(receipt: &Receipt, cx: &mut Context) {
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let event = Event {
-        time: cx.now().0,
-        kind: Kind::ReceiptUnmatched.into(),
-        direction: Direction::Mt.into(),
-        supplier: receipt.supplier.clone(),
-        destination: text(&receipt.handset),
-        state: receipt.ending.state,
-        cause: receipt.ending.cause,
-        peer_error: text(&receipt.ending.peer_error),
-        supplier_ids: vec![text(&receipt.id)],
-        ..Event::default()
-    };
-    publish(cx, &event);
 }

@@ -1,16 +1,25 @@
 //! The stage: follows each message from the first news of it to its ending.
 
-use catalogue::Current;
-use proto::events::{Cause, Event, Kind, State};
-use proto::records::{self, Answer, Attempt, Delivery, Ending, Message, Receipt, result};
+use std::borrow::Cow;
+
+use catalogue::{Catalogue, Current, Supplier};
+use proto::events::{Cause, Kind, State};
+use proto::records::{self, Answer, Attempt, Ended, Ending, Grouped, Message, Receipt, result};
 use proto::state::{Awaited, Tracked, TrackedPart, Wait};
 use proto::topics::publish;
 use stream::{Context, DueRow, Record, Result, Stage, Table, Timestamp};
 
-use crate::join::{Joins, Match};
+use crate::advice::Advice;
+use crate::ids::Settings;
+use crate::join::{Joins, Match, Scope};
 use crate::matching::handset;
+use crate::notices::{
+    add_supplier_id, announce_progress, announce_sent, deliver, deliver_to_aliases,
+};
+use crate::rates::Rates;
 use crate::timers::{self, AFTER_EXPIRY, ENDING_KEPT, Grace, SECOND_LOOK, wait};
 use crate::tracked::TrackedExt;
+use crate::unmatched::Reviewer;
 
 const MESSAGES: Table<Tracked> = Table::new(0);
 
@@ -19,31 +28,84 @@ const MOST_ALIASES: usize = 4096;
 
 pub struct Receipts {
     catalogue: Current,
-    grace: Grace,
+    joins: Joins,
+    advice: Advice,
+    rates: Rates,
 }
 
 impl Receipts {
     pub fn new(catalogue: Current) -> Self {
-        Self { catalogue, grace: Grace::default() }
+        let (joins, advice, rates) = Default::default();
+        Self { catalogue, joins, advice, rates }
     }
 
-    fn on_attempt(&self, attempt: Attempt, cx: &mut Context) -> Result<()> {
+    /// `group` is set for news that was sent on to its supplier's receipt group.
+    fn on_news(
+        &mut self,
+        news: records::Result,
+        group: Option<&str>,
+        catalogue: &Catalogue,
+        cx: &mut Context,
+    ) -> Result<()> {
+        let name = str::from_utf8(news.key()).unwrap_or_default();
+        let supplier = catalogue.last_known(name);
+        let own_group = supplier.and_then(|it| it.profile.receipts.group.as_ref());
+        let onward = own_group.filter(|own| group.is_none() && *own != name);
+        match (news.kind, onward) {
+            (Some(result::Kind::Grouped(grouped)), _) => {
+                self.on_news(*grouped.result, Some(&grouped.group), catalogue, cx)
+            }
+            (Some(result::Kind::Receipt(receipt)), Some(onward)) => {
+                // Its part may have been sent before the supplier joined the group.
+                let scope = Scope { account: &receipt.supplier, settings: Settings::of(supplier) };
+                match self.joins.find(scope, &receipt, cx)? {
+                    Some(part) => self.on_match((part, receipt.ending), cx)?,
+                    None => send_on(result::Kind::Receipt(receipt), onward, cx),
+                }
+                Ok(())
+            }
+            (Some(kind), Some(onward)) => {
+                send_on(kind, onward, cx);
+                Ok(())
+            }
+            (Some(result::Kind::Attempt(it)), None) => self.on_attempt(it, supplier, group, cx),
+            (Some(result::Kind::Receipt(receipt)), None) => {
+                let matched = self.on_receipt(receipt, supplier, group, cx)?;
+                matched.map_or(Ok(()), |matched| self.on_match(matched, cx))
+            }
+            (Some(result::Kind::Aliases(aliases)), None) => self.on_aliases(aliases, cx),
+            (Some(result::Kind::Ended(ended)), None) => self.on_ended_elsewhere(ended, cx),
+            (None, _) => Ok(()),
+        }
+    }
+
+    fn on_attempt(
+        &mut self,
+        attempt: Attempt,
+        supplier: Option<&Supplier>,
+        group: Option<&str>,
+        cx: &mut Context,
+    ) -> Result<()> {
         let Attempt { mut message, taken, closed, failure } = attempt;
         let (key, now) = (message.id.key(), cx.now());
         let mut tracked = MESSAGES.take(cx, &key)?.unwrap_or_default();
-        if tracked.sent() || tracked.ending.is_some() {
-            // An attempt closes once, so this is no news.
+        let earlier = (!tracked.parts.is_empty()).then(|| tracked.read_message()).transpose()?;
+        let is_overtaken = earlier.as_ref().is_some_and(|it| !closed && it.moves > message.moves);
+        // An attempt closes once, and one that the message has left has no more to say.
+        if tracked.sent() || tracked.ending.is_some() || is_overtaken {
             self.keep(&key, &tracked, cx);
             return Ok(());
         }
-        if !tracked.parts.is_empty() {
-            let earlier = tracked.read_message()?;
-            if earlier.supplier != message.supplier {
+        match earlier {
+            Some(earlier) if earlier.supplier != message.supplier => {
                 self.forget_parts(&mut tracked, &earlier, cx)?;
+                (tracked.group, tracked.progress) = (group.map(str::to_owned), None);
             }
+            Some(_) => {}
+            None => tracked.group = group.map(str::to_owned),
         }
         for answer in taken {
-            self.add_part(&mut tracked, &message, answer, cx)?;
+            self.add_part(&mut tracked, &message, Settings::of(supplier), answer, cx)?;
         }
 
         if !closed {
@@ -52,16 +114,19 @@ impl Receipts {
             return self.end(tracked, message, failure, cx);
         } else {
             announce_sent(&tracked, &mut message, cx);
-            let catalogue = self.catalogue.load();
-            let supplier = catalogue.last_known(&message.supplier);
             if supplier.is_some_and(|supplier| !supplier.receipts) {
                 return self.end(tracked, message, Ending::new(State::Sent, Cause::None, now), cx);
             }
+            self.rates.sent(&message.supplier, now);
             tracked.sent = Some(true);
+            tracked.wait = wait(now, supplier.map_or(SECOND_LOOK, |it| it.receipt_timeout));
+            tracked.any_part = supplier.and_then(|it| it.profile.receipts.any_part.then_some(true));
+            for state in tracked.heard() {
+                announce_progress(&tracked, &mut message, state, cx);
+            }
             if let Some(ending) = tracked.verdict() {
                 return self.end(tracked, message, ending, cx);
             }
-            tracked.wait = wait(now, supplier.map_or(SECOND_LOOK, |it| it.receipt_timeout));
             tracked.hurry_if_failed(now);
         }
         tracked.message = Some(message.to_bytes());
@@ -70,9 +135,10 @@ impl Receipts {
     }
 
     fn add_part(
-        &self,
+        &mut self,
         tracked: &mut Tracked,
         message: &Message,
+        settings: Settings,
         answer: Answer,
         cx: &mut Context,
     ) -> Result<()> {
@@ -86,27 +152,44 @@ impl Receipts {
             handset: handset(&message.header.destination),
             sent_at,
         };
-        let ending = Joins(self.grace).expect(&message.supplier, awaited, cx)?;
+        let account = tracked.group.as_ref().unwrap_or(&message.supplier);
+        let (ending, progress) = self.joins.expect(Scope { account, settings }, awaited, cx)?;
+        for progress in progress {
+            tracked.hear(progress.state());
+        }
         tracked.parts.insert(gap, TrackedPart { index, supplier_id, ending });
         Ok(())
     }
 
-    fn on_receipt(&self, receipt: Receipt, cx: &mut Context) -> Result<()> {
+    fn on_receipt(
+        &mut self,
+        receipt: Receipt,
+        supplier: Option<&Supplier>,
+        group: Option<&str>,
+        cx: &mut Context,
+    ) -> Result<Option<Match>> {
         let now = cx.now();
-        let parking = |receipt: &Receipt| {
-            let catalogue = self.catalogue.load();
-            wait(now, timers::parking(catalogue.last_known(&receipt.supplier)))
-        };
-        match Joins(self.grace).offer(receipt, parking, cx)? {
-            Some(matched) => self.on_match(matched, cx),
-            None => Ok(()),
+        if receipt.is_at_odds() {
+            self.advice.count_disagreement(&receipt.supplier, now);
         }
+        let name =
+            supplier.map_or_else(|| receipt.supplier.clone().into(), |it| Cow::from(&it.name));
+        let account = group.unwrap_or(&name);
+        let scope = Scope { account, settings: Settings::of(supplier) };
+        self.joins.offer(scope, receipt, || wait(now, timers::parking(supplier)), cx)
     }
 
-    fn on_match(&self, (part, ending): Match, cx: &mut Context) -> Result<()> {
+    fn on_match(&mut self, (part, ending): Match, cx: &mut Context) -> Result<()> {
         let key = part.message.key();
         let Some(mut tracked) = MESSAGES.take(cx, &key)? else { return Ok(()) };
-        if let Ok(at) = tracked.position(part.index) {
+        if ending.is_intermediate() {
+            // Until the attempt closes, the connector counts the message's events.
+            if tracked.hear(ending.state()) && tracked.sent() {
+                let mut message = tracked.read_message()?;
+                announce_progress(&tracked, &mut message, ending.state(), cx);
+                tracked.message = Some(message.to_bytes());
+            }
+        } else if let Ok(at) = tracked.position(part.index) {
             tracked.parts[at].ending = Some(ending);
         }
         if let Some(ending) = tracked.verdict() {
@@ -140,27 +223,41 @@ impl Receipts {
         Ok(())
     }
 
-    fn on_timeout(&self, mut tracked: Tracked, cx: &mut Context) -> Result<()> {
-        if tracked.ending.is_some() {
-            return Ok(());
+    /// Late aliases come to a message's first supplier, whose task may not be the one that ended it.
+    fn on_ended_elsewhere(&mut self, ended: Ended, cx: &mut Context) -> Result<()> {
+        let key = ended.id.key();
+        if let Some(tracked) = MESSAGES.take(cx, &key)?.filter(|it| it.ending.is_none()) {
+            self.release(tracked, ended.ending.clone(), cx)?;
         }
-        let message = tracked.read_message()?;
-        if tracked.sent() {
-            return self.on_silence(tracked, message, cx);
-        }
-        // Whoever closes the attempt ends the message. Only the aliases are ours to answer.
-        self.forget_parts(&mut tracked, &message, cx)?;
-        deliver_to_aliases(Message { handles: tracked.aliases, ..message }, silence(cx.now()), cx);
+        self.keep_ending(&key, ended.ending, cx);
         Ok(())
     }
 
-    /// Looks at the supplier again, since this node may not have known it when the wait began.
-    fn on_silence(&self, mut tracked: Tracked, message: Message, cx: &mut Context) -> Result<()> {
-        let (catalogue, now) = (self.catalogue.load(), cx.now());
+    fn on_timeout(&mut self, tracked: Tracked, cx: &mut Context) -> Result<()> {
+        match tracked.ending {
+            Some(_) => Ok(()),
+            None if tracked.sent() => self.on_silence(tracked, cx),
+            None => self.release(tracked, silence(cx.now()), cx),
+        }
+    }
+
+    /// Whoever closes the attempt ends the message. Only the aliases are ours to answer.
+    fn release(&mut self, mut tracked: Tracked, ending: Ending, cx: &mut Context) -> Result<()> {
+        let message = tracked.read_message()?;
+        self.forget_parts(&mut tracked, &message, cx)?;
+        deliver_to_aliases(Message { handles: tracked.aliases, ..message }, ending, cx);
+        Ok(())
+    }
+
+    /// Looks at the supplier again, since this node may not have known it when the wait began, and
+    /// its settings may have changed.
+    fn on_silence(&mut self, mut tracked: Tracked, cx: &mut Context) -> Result<()> {
+        let (message, catalogue, now) = (tracked.read_message()?, self.catalogue.load(), cx.now());
         let supplier = catalogue.last_known(&message.supplier);
         let whole = wait(Timestamp(tracked.wait.from), timers::receipt_timeout(supplier));
-        let ending = match tracked.failure() {
-            Some(failure) => failure.clone(),
+        tracked.any_part = supplier.and_then(|it| it.profile.receipts.any_part.then_some(true));
+        let ending = match tracked.failure().cloned().or_else(|| tracked.verdict()) {
+            Some(ending) => ending,
             None if supplier.is_some_and(|it| !it.receipts) => {
                 Ending::new(State::Sent, Cause::None, now)
             }
@@ -175,32 +272,50 @@ impl Receipts {
     }
 
     fn end(
-        &self,
+        &mut self,
         mut tracked: Tracked,
         mut message: Message,
-        ending: Ending,
+        mut ending: Ending,
         cx: &mut Context,
     ) -> Result<()> {
+        if tracked.sent() && ending.is_success() {
+            self.rates.delivered(&message.supplier, Timestamp(tracked.wait.from));
+        }
+        add_supplier_id(&mut ending, &tracked, &message.handles);
         self.forget_parts(&mut tracked, &message, cx)?;
         let event = message.ending_event(Kind::Ended, &ending, cx.now());
         publish(cx, &event);
         // Only a message that came in several parts can have late aliases.
         if message.handles.len() > 1 {
-            let (ending, wait) = (Some(ending.clone()), wait(cx.now(), ENDING_KEPT));
-            self.keep(&message.id.key(), &Tracked { ending, wait, ..Tracked::default() }, cx);
+            self.keep_ending(&message.id.key(), ending.clone(), cx);
+            if let Some(first_supplier) = message.first_supplier.take() {
+                let ended = Ended { id: message.id, first_supplier, ending: ending.clone() };
+                result::Kind::Ended(ended).emit(cx);
+            }
         }
         message.handles.append(&mut tracked.aliases);
         deliver(message, ending, cx);
         Ok(())
     }
 
-    fn forget_parts(&self, tracked: &mut Tracked, of: &Message, cx: &mut Context) -> Result<()> {
+    fn forget_parts(
+        &mut self,
+        tracked: &mut Tracked,
+        of: &Message,
+        cx: &mut Context,
+    ) -> Result<()> {
+        let account = tracked.group.as_ref().unwrap_or(&of.supplier);
         let mut awaited = tracked.parts.drain(..).filter(|part| part.ending.is_none());
-        awaited.try_for_each(|p| Joins(self.grace).forget(&of.supplier, &p.supplier_id, of.id, cx))
+        awaited.try_for_each(|part| self.joins.forget(account, &part.supplier_id, of.id, cx))
+    }
+
+    fn keep_ending(&self, key: &[u8], ending: Ending, cx: &mut Context) {
+        let (ending, wait) = (Some(ending), wait(cx.now(), ENDING_KEPT));
+        self.keep(key, &Tracked { ending, wait, ..Tracked::default() }, cx);
     }
 
     fn keep(&self, key: &[u8], tracked: &Tracked, cx: &mut Context) {
-        MESSAGES.insert(cx, key, tracked, Some(self.grace.due(tracked.wait)));
+        MESSAGES.insert(cx, key, tracked, Some(self.joins.grace.due(tracked.wait)));
     }
 }
 
@@ -209,32 +324,43 @@ impl Stage for Receipts {
     type Note = ();
 
     fn open(&mut self, cx: &mut Context) -> Result<()> {
-        self.grace = Grace { opened_at: cx.now() };
+        self.joins.grace = Grace { opened_at: cx.now() };
         Ok(())
     }
 
     fn process(&mut self, input: records::Result, cx: &mut Context) -> Result<()> {
-        match input.kind {
-            Some(result::Kind::Attempt(attempt)) => self.on_attempt(attempt, cx),
-            Some(result::Kind::Receipt(receipt)) => self.on_receipt(receipt, cx),
-            Some(result::Kind::Aliases(aliases)) => self.on_aliases(aliases, cx),
-            None => Ok(()),
-        }
+        self.on_news(input, None, &self.catalogue.load(), cx)
     }
 
     fn on_due(&mut self, row: DueRow, cx: &mut Context) -> Result<()> {
         match MESSAGES.claim(&row)? {
-            Some((key, tracked)) if cx.now() < self.grace.due(tracked.wait) => {
+            Some((key, tracked)) if cx.now() < self.joins.grace.due(tracked.wait) => {
                 self.keep(key, &tracked, cx);
                 Ok(())
             }
             Some((_, tracked)) => self.on_timeout(tracked, cx),
             None => {
-                let matches = Joins(self.grace).on_due(&row, cx)?;
+                let (catalogue, joins, advice) =
+                    (&self.catalogue.load(), &mut self.joins, &mut self.advice);
+                let matches =
+                    Reviewer { catalogue, joins, advice, matches: Vec::new() }.on_due(&row, cx)?;
                 matches.into_iter().try_for_each(|matched| self.on_match(matched, cx))
             }
         }
     }
+
+    fn flush(&mut self, cx: &mut Context) -> Result<()> {
+        self.rates.flush(cx)
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.rates.wake_at()
+    }
+}
+
+fn send_on(kind: result::Kind, group: &str, cx: &mut Context) {
+    let result = records::Result { kind: Some(kind) }.into();
+    result::Kind::Grouped(Grouped { group: group.to_owned(), result }.into()).emit(cx);
 }
 
 fn wait_for_attempt(message: &Message, now: Timestamp) -> Wait {
@@ -243,27 +369,4 @@ fn wait_for_attempt(message: &Message, now: Timestamp) -> Wait {
 
 fn silence(now: Timestamp) -> Ending {
     Ending::new(State::Unknown, Cause::NoReceipt, now)
-}
-
-fn announce_sent(tracked: &Tracked, message: &mut Message, cx: &mut Context) {
-    let ids = tracked.parts.iter().map(|part| String::from_utf8_lossy(&part.supplier_id).into());
-    let event = Event {
-        parts: tracked.parts.len() as u32,
-        supplier_ids: ids.collect(),
-        ..message.event(Kind::Sent, State::Sent, cx.now())
-    };
-    publish(cx, &event);
-}
-
-fn deliver(mut message: Message, ending: Ending, cx: &mut Context) {
-    message.handles.retain(|handle| handle.wants(&ending));
-    if !message.handles.is_empty() {
-        message.contents.clear();
-        Delivery { message, ending: Some(ending), ..Delivery::default() }.emit(cx);
-    }
-}
-
-/// Their events are outside the message's own count.
-fn deliver_to_aliases(aliases: Message, ending: Ending, cx: &mut Context) {
-    deliver(Message { events: 0, ..aliases }, ending, cx);
 }

@@ -15,6 +15,8 @@ pub const ENDING_KEPT: Duration = Duration::from_secs(4 * 60);
 pub const AFTER_EXPIRY: Duration = Duration::from_secs(3600);
 /// By then a node has heard of a supplier that was new to it.
 pub const SECOND_LOOK: Duration = Duration::from_secs(60);
+/// Nearly every early receipt has met its part by then, so the rest are worth a closer look.
+pub const FIRST_REVIEW: Duration = Duration::from_secs(10);
 const PARKING_MARGIN: Duration = Duration::from_secs(2 * 60);
 const LONGEST_GRACE: Duration = ENDING_KEPT;
 

@@ -1,6 +1,7 @@
 //! Folds the endings of a message's parts into one.
 
 use prost::Message as _;
+use proto::events::State;
 use proto::records::{Ending, Message};
 use proto::state::Tracked;
 use stream::{Error, Result, Timestamp};
@@ -10,12 +11,15 @@ use crate::timers::{AFTER_FAILURE, wait};
 pub trait TrackedExt {
     fn read_message(&self) -> Result<Message>;
     fn position(&self, index: u32) -> Result<usize, usize>;
-    /// The message's ending, once it has been sent and every part has reported.
+    /// The message's ending, once it has been sent and enough parts have reported.
     fn verdict(&self) -> Option<Ending>;
     /// Of the lowest part that has failed.
     fn failure(&self) -> Option<&Ending>;
     /// Once a part has failed the message is lost, so the rest are not worth a long wait.
     fn hurry_if_failed(&mut self, now: Timestamp);
+    /// Notes an intermediate state, and says whether it is news. Each is passed on once.
+    fn hear(&mut self, state: State) -> bool;
+    fn heard(&self) -> impl Iterator<Item = State>;
 }
 
 impl TrackedExt for Tracked {
@@ -29,11 +33,13 @@ impl TrackedExt for Tracked {
     }
 
     fn verdict(&self) -> Option<Ending> {
-        if !self.sent() || self.parts.iter().any(|part| part.ending.is_none()) {
+        if !self.sent() || !self.any_part() && self.parts.iter().any(|part| part.ending.is_none()) {
             return None;
         }
         let endings = self.parts.iter().flat_map(|part| &part.ending);
-        self.failure().or_else(|| endings.max_by_key(|ending| ending.at)).cloned()
+        // A part that is only known to be sent keeps the message from counting as delivered.
+        let weakest = || endings.max_by_key(|ending| (ending.state() == State::Sent, ending.at));
+        self.failure().or_else(weakest).cloned()
     }
 
     fn failure(&self) -> Option<&Ending> {
@@ -45,5 +51,16 @@ impl TrackedExt for Tracked {
         if self.sent() && short.until < self.wait.until && self.failure().is_some() {
             self.wait = short;
         }
+    }
+
+    fn hear(&mut self, state: State) -> bool {
+        let before = self.progress();
+        self.progress = Some(before | 1 << state as u32);
+        self.progress() != before
+    }
+
+    fn heard(&self) -> impl Iterator<Item = State> {
+        let states = [State::Sent, State::Pending].into_iter();
+        states.filter(|state| self.progress() & 1 << *state as u32 != 0)
     }
 }

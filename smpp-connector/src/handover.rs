@@ -30,6 +30,7 @@ pub fn hand_over(outbound: Outbound, to: &str, why: Why, cx: &mut Context) -> Op
     }
     let Outbound { mut message, tries } = outbound;
     let from = std::mem::replace(&mut message.supplier, to.into());
+    message.first_supplier.get_or_insert_with(|| from.clone());
     if why == Why::Unusable {
         message.fallbacks.insert(0, from);
     }

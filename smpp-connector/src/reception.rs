@@ -42,7 +42,6 @@ impl Reception {
                 out.store(&PARTS, &part.key(), &part, self.tickets);
                 None
             }
-            Inbound::Progress => Some(Ok(&[][..])),
             Inbound::UnreadableReceipt => {
                 bind.warn("ignoring receipts that have no id or no state");
                 Some(Ok(&[][..]))

@@ -107,7 +107,7 @@ fn submits(
 ) -> Vec<Pdu> {
     let mut pdus = edge::pdus(message, tries, &supplier.profile, now);
     for Pdu { sm, .. } in &mut pdus {
-        sm.registered_delivery = supplier.receipts.into();
+        sm.registered_delivery = crate::inbound::registered_delivery(message, supplier);
     }
     pdus
 }

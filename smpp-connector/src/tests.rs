@@ -403,7 +403,7 @@ fn a_supplier_whose_queue_is_full_is_not_flooded() {
 }
 
 #[test]
-fn a_huge_id_is_cut_alike_in_response_and_receipt_and_progress_ends_nothing() {
+fn a_huge_id_is_cut_alike_in_response_and_receipt() {
     let mut rig = Rig::new("");
     rig.send(1);
     rig.wait(SECOND);
@@ -419,10 +419,10 @@ fn a_huge_id_is_cut_alike_in_response_and_receipt_and_progress_ends_nothing() {
     }
     rig.wait(SECOND);
     let results = rig.driver.take(&RESULTS);
-    let [records::Result { kind: Some(ResultKind::Receipt(receipt)) }] = &results[..] else {
-        panic!("one receipt")
+    let [_, records::Result { kind: Some(ResultKind::Receipt(last)) }] = &results[..] else {
+        panic!("two receipts")
     };
-    assert_eq!((taken.len(), &receipt.id, receipt.ending.state()), (256, &taken, State::Delivered));
+    assert_eq!((taken.len(), &last.text_id, last.ending.state()), (256, &taken, State::Delivered));
 }
 
 #[test]

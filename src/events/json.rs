@@ -28,6 +28,7 @@ pub fn line(event: &Event) -> String {
         text,
         route,
         catalogue_version,
+        detail,
     } = event;
     let fields = [
         ("message_id", json!(message_id)),
@@ -50,6 +51,7 @@ pub fn line(event: &Event) -> String {
         ("text", json!(text)),
         ("route", json!(route)),
         ("catalogue_version", json!(catalogue_version)),
+        ("detail", json!(detail)),
     ];
     let filled = fields.iter().filter(|(_, value)| !is_empty(value));
     let members: Vec<_> = filled.map(|(name, value)| format!("\"{name}\":{value}")).collect();

@@ -1,10 +1,16 @@
 //! From the supplier's receipts to the customer's.
 
+use std::net::TcpListener;
+
 use simulator::supplier::{ReceiptIds, ReceiptOrder, ReceiptStyle};
 use smpp::receipt::{Receipt, Report, State};
 use smpp::{BindKind, Sm, Status, Tlv};
 
-use crate::harness::{Carrier, Engine, HANDSET, SENDER, kinds, long_text, single, start, wait};
+use crate::harness::wire::{RESPONSE, Wire};
+use crate::harness::{
+    Carrier, Client, Config, Engine, Gateway, HANDSET, SENDER, assert_whole_life, kinds, long_text,
+    single, start, wait,
+};
 
 on_both_engines!(
     a_receipt_has_the_usual_text_and_tlvs_and_comes_from_the_handset,
@@ -18,14 +24,23 @@ on_both_engines!(
     receipts_are_held_while_the_customer_is_offline,
     a_receipt_comes_again_until_it_is_acknowledged,
     a_receipt_dropped_after_the_retention_is_an_event,
+    suppliers_that_share_a_login_match_each_others_receipts,
 );
 
 /// Has the supplier report on the part that it accepted at this index.
 fn report(carrier: &Carrier, index: usize, state: State) {
+    send(carrier, receipt_for(carrier, index, state));
+}
+
+fn receipt_for(carrier: &Carrier, index: usize, state: State) -> Sm {
     let submit = carrier.submits().swap_remove(index);
     let id = submit.outcome.unwrap().digits();
     let report = Report { id: &id, state, error: 0, submitted_at_ms: 0, done_at_ms: 0 };
-    carrier.deliver(report.to_sm(submit.sm.source, submit.sm.destination)).unwrap();
+    report.to_sm(submit.sm.source, submit.sm.destination)
+}
+
+fn send(carrier: &Carrier, receipt: Sm) {
+    carrier.deliver(receipt).unwrap();
     carrier.until("the receipt to be taken", |totals| totals.held == 0);
 }
 
@@ -172,4 +187,87 @@ fn a_receipt_dropped_after_the_retention_is_an_event(engine: Engine) {
     gateway.bind(BindKind::Transmitter).send("Hi");
     let events = gateway.await_events(1, "receipt_dropped");
     assert_eq!(kinds(&events), ["accepted", "sent", "ended", "receipt_dropped"]);
+}
+
+/// On Kafka the two names may fall to different tasks, and their group brings them together.
+fn suppliers_that_share_a_login_match_each_others_receipts(engine: Engine) {
+    let other = Carrier::start();
+    let (carrier, gateway) = start(
+        engine,
+        &format!(
+            "suppliers.carrier.profile.receipt_group = 'hub'
+             [suppliers.backup]
+             address = '{}'
+             system_id = 'sluice'
+             password = 'pw'
+             profile.receipt_group = 'hub'",
+            other.local_addr()
+        ),
+    );
+    carrier.adjust(|behaviour| behaviour.receipts = ReceiptStyle::None);
+    let acme = gateway.transceiver();
+    let ids = acme.send("Hi");
+    carrier.until("the part", |totals| totals.accepted == 1);
+    send(&other, receipt_for(&carrier, 0, State::Delivered));
+    acme.expect_delivered(&ids);
+}
+
+#[test]
+fn an_intermediate_receipt_reaches_a_customer_who_asks_and_is_not_tried_again() {
+    let (carrier, gateway) = start(Engine::Embedded, "");
+    carrier.adjust(|behaviour| behaviour.receipts = ReceiptStyle::None);
+    let acme = gateway.transceiver();
+    let id = acme.submit(&Sm { registered_delivery: 0x11, ..single("Hi") });
+    carrier.until("the part", |totals| totals.accepted == 1);
+    assert_eq!(carrier.parts()[0].registered_delivery, 0x11);
+
+    report(&carrier, 0, State::Enroute);
+    let (request, sm) = wait("the intermediate receipt", acme.receive()).unwrap();
+    let receipt = Receipt::parse(&sm).unwrap();
+    assert_eq!((sm.esm_class, &receipt.id, receipt.state), (0x20, &id, State::Enroute));
+    acme.respond(request, Err(Status::TRY_LATER));
+
+    // The final one is refused too, so a second try of the first would come ahead of its own.
+    report(&carrier, 0, State::Delivered);
+    let (request, _) = wait("the final receipt", acme.receive()).unwrap();
+    acme.respond(request, Err(Status::TRY_LATER));
+    acme.expect_delivered(&[id]);
+    let events = gateway.await_events(1, "receipt_acknowledged");
+    assert_eq!(kinds(&events), ["accepted", "sent", "progress", "ended", "receipt_acknowledged"]);
+    assert_whole_life(&events);
+}
+
+#[test]
+fn a_customer_that_answers_no_receipt_delays_no_other_and_loses_none() {
+    let (_carrier, gateway) = start(Engine::Embedded, "customers.globex.password = 'other'");
+    let stuck = gateway.transceiver();
+    let ids = stuck.send_many(10);
+    for _ in &ids {
+        wait("a receipt", stuck.receive()).unwrap();
+    }
+    let globex = Client::bind(gateway.address(), BindKind::Transceiver, "globex", "other").unwrap();
+    globex.expect_delivered(&globex.send("Hi"));
+
+    drop(stuck);
+    gateway.bind(BindKind::Receiver).expect_delivered(&ids);
+}
+
+#[test]
+fn a_receipt_in_data_sm_is_answered_in_kind_and_joins_a_later_response() {
+    const DATA_SM: u32 = 0x103;
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = Config::new(Engine::Embedded, listener.local_addr().unwrap());
+    let gateway = Gateway::start(config.with("suppliers.carrier.binds = 1"));
+    let mut carrier = Wire::over(listener.accept().unwrap().0);
+    let bind = carrier.read();
+    carrier.write(bind.command | RESPONSE, bind.sequence, b"smsc\0");
+    let acme = gateway.transceiver();
+    let ids = acme.send("Hi");
+    let submit = carrier.read();
+
+    let fields = b"\0\0\0\0\0\0\0\x04\0\0";
+    let tlvs = b"\x00\x1E\x00\x095c1e07aa\0\x04\x27\x00\x01\x02";
+    assert_eq!(carrier.ask(DATA_SM, &[&fields[..], tlvs].concat()), Status::OK);
+    carrier.write(submit.command | RESPONSE, submit.sequence, b"5c1e07aa\0");
+    acme.expect_delivered(&ids);
 }

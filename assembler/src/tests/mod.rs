@@ -102,7 +102,7 @@ impl Rig {
             match result.kind.unwrap() {
                 result::Kind::Attempt(attempt) => results.failed.push(attempt),
                 result::Kind::Aliases(aliases) => results.aliases.push(aliases),
-                result::Kind::Receipt(_) => panic!("the assembler made a receipt"),
+                other => panic!("the assembler made {other:?}"),
             }
         }
         results

@@ -1,5 +1,7 @@
 use State::{Delivered, Unknown};
 
+use stream::Topic;
+
 use super::*;
 
 #[test]
@@ -50,4 +52,29 @@ fn aliases_beyond_the_bound_are_told_unknown_at_once() {
     rig.send(result::Kind::Aliases(Message { handles, ..message.clone() }));
     rig.alias(&message, 3);
     assert_eq!(rig.told(), [(3, Unknown)]);
+}
+
+#[test]
+fn aliases_at_the_first_supplier_get_the_ending_of_a_message_that_moved_to_another_task() {
+    let (mut first, message) = (Rig::new(), message(&[1, 2]));
+    let left = Message { supplier: "slow".into(), ..message.clone() };
+    first.alias(&left, 3);
+
+    // On a topic of its own, so that what it sends to `results` comes out.
+    const ELSEWHERE: Topic<records::Result> = Topic::hashed("elsewhere");
+    let build = || Receipts::new(Current::new(catalogue("")));
+    let mut second = Driver::new(Topology::default().stage(&ELSEWHERE, build));
+    let moved = Message { first_supplier: Some("slow".into()), ..message };
+    let attempt = Attempt { closed: true, ..first.attempt(&moved, 1, &["a"]) };
+    let receipt = first.receipt("a", Delivered);
+    for kind in [result::Kind::Attempt(attempt), result::Kind::Receipt(receipt)] {
+        second.send(&ELSEWHERE, b"", &records::Result { kind: Some(kind) });
+    }
+    let [news] = &second.take(&RESULTS)[..] else { panic!() };
+    assert_eq!(news.key(), b"slow");
+
+    first.send(news.kind.clone().unwrap());
+    first.alias(&left, 4);
+    assert_eq!((first.told(), first.events()), (vec![(3, Delivered), (4, Delivered)], vec![]));
+    first.assert_done();
 }

@@ -119,8 +119,7 @@ fn a_supplier_that_the_node_hears_of_late_has_its_settings_honoured() {
 
 #[test]
 fn each_id_gets_only_the_receipt_that_it_asked_for() {
-    let (mut rig, mut message) = (Rig::new(), message(&[0, 1, 2, 3]));
-    message.handles.iter_mut().for_each(|handle| handle.registered_delivery = handle.id.low as u32);
+    let (mut rig, message) = (Rig::new(), asking(&[0, 1, 2, 3]));
     rig.close(&message, 1, &["a"]);
     rig.report("a", Delivered);
     assert_eq!(rig.told(), [(1, Delivered), (3, Delivered)]);
@@ -150,4 +149,48 @@ fn receipts_held_up_by_our_downtime_still_count() {
     assert_eq!(rig.told(), [(1, Delivered)]);
     rig.wait(1);
     assert_eq!(rig.told(), [(2, Unknown)]);
+}
+
+#[test]
+fn news_of_a_supplier_that_the_message_has_left_changes_nothing() {
+    let (mut rig, moved) = (Rig::new(), Message { moves: Some(1), ..message(&[1]) });
+    rig.progress(&moved, 1, &["a"]);
+    rig.progress(&Message { supplier: "slow".into(), ..message(&[1]) }, 1, &["x"]);
+    rig.close(&moved, 2, &["b"]);
+    rig.report("b", Delivered);
+    rig.report("a", Expired);
+    assert_eq!((rig.told(), rig.driver.rows()), (vec![(1, Expired)], 0));
+}
+
+#[test]
+fn where_any_part_decides_one_receipt_is_enough_and_the_rest_are_redundant() {
+    for (id, other, state) in [("801", "803", Delivered), ("803", "801", Undeliverable)] {
+        let mut rig = Rig::with_profile("receipt_parts = 'any'");
+        rig.close(&message(&[1]), 1, &["801", "802", "803"]);
+        rig.report(id, state);
+        assert_eq!((rig.told(), rig.driver.rows()), (vec![(1, state)], 0));
+        rig.report(other, state);
+        rig.assert_done();
+        assert_eq!(rig.kinds(), [Kind::Sent, Kind::Ended, Kind::ReceiptRedundant]);
+    }
+}
+
+#[test]
+fn a_message_that_waits_for_every_part_heeds_a_change_to_any_part_at_its_deadline() {
+    let mut rig = Rig::new();
+    rig.close(&message(&[1]), 1, &["801", "802"]);
+    rig.report("801", Delivered);
+    rig.catalogue.replace(catalogue("receipt_parts = 'any'"));
+    rig.wait(RECEIPT_TIMEOUT);
+    assert_eq!(rig.told(), [(1, Delivered)]);
+}
+
+#[test]
+fn a_part_whose_last_word_is_sent_keeps_the_message_at_sent() {
+    let mut rig = Rig::new();
+    rig.close(&message(&[1]), 1, &["a", "b"]);
+    rig.report("a", Sent);
+    rig.wait(1);
+    rig.report("b", Delivered);
+    assert_eq!(rig.told(), [(1, Sent)]);
 }

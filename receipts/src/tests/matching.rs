@@ -2,11 +2,6 @@ use State::{Delivered, Expired, Undeliverable, Unknown};
 
 use super::*;
 
-fn to(handset: &'static str, mut message: Message) -> Message {
-    message.header.destination = handset.into();
-    message
-}
-
 #[test]
 fn a_receipt_waits_for_its_attempt_even_through_downtime() {
     let mut rig = Rig::new();
@@ -20,7 +15,7 @@ fn a_receipt_waits_for_its_attempt_even_through_downtime() {
 }
 
 #[test]
-fn a_repeated_receipt_ends_nothing_twice_and_is_reported_as_unmatched() {
+fn a_repeated_receipt_ends_nothing_twice_and_is_reported_as_redundant() {
     let mut rig = Rig::new();
     rig.close(&message(&[1]), 1, &["a"]);
     rig.report("a", Delivered);
@@ -29,9 +24,31 @@ fn a_repeated_receipt_ends_nothing_twice_and_is_reported_as_unmatched() {
     assert_eq!((rig.kinds(), rig.told()), (vec![Kind::Sent, Kind::Ended], vec![(1, Delivered)]));
     rig.wait(1);
     let [event] = &rig.events()[..] else { panic!() };
-    assert_eq!((event.kind(), event.sequence), (Kind::ReceiptUnmatched, 0));
+    assert_eq!((event.kind(), event.sequence), (Kind::ReceiptRedundant, 0));
     assert_eq!((&event.supplier[..], &event.supplier_ids[0][..]), ("carrier", "a"));
     rig.assert_done();
+}
+
+#[test]
+fn of_two_final_receipts_for_a_part_the_first_counts_even_if_both_are_early() {
+    let mut rig = Rig::new();
+    rig.report("a", Expired);
+    rig.report("a", Delivered);
+    rig.close(&message(&[1]), 1, &["a"]);
+    assert_eq!(rig.told(), [(1, Expired)]);
+}
+
+#[test]
+fn a_receipt_for_an_unknown_id_is_reported_once_and_forgotten() {
+    let mut rig = Rig::new();
+    rig.offer(Receipt { text_id: "26".into(), ..rig.receipt("1A", Delivered) });
+    rig.wait(PARKING);
+    let [event] = &rig.events()[..] else { panic!() };
+    assert_eq!((event.kind(), &event.detail[..]), (Kind::ReceiptUnmatched, ""));
+    assert_eq!(
+        (&event.supplier_ids[..], rig.driver.rows()),
+        (&["1A", "26"].map(String::from)[..], 0)
+    );
 }
 
 #[test]
@@ -81,7 +98,7 @@ fn a_shared_id_goes_by_handset_and_then_to_the_newest() {
 fn the_id_in_the_text_matches_in_either_order() {
     for receipt_first in [false, true] {
         let mut rig = Rig::new();
-        let receipt = Receipt { text_id: Some("0026".into()), ..rig.receipt("1A", Delivered) };
+        let receipt = Receipt { text_id: "0026".into(), ..rig.receipt("1A", Delivered) };
         let attempt = Attempt { closed: true, ..rig.attempt(&message(&[1]), 1, &["26"]) };
         let mut inputs = [result::Kind::Attempt(attempt), result::Kind::Receipt(receipt)];
         inputs.rotate_left(receipt_first.into());
@@ -93,15 +110,18 @@ fn the_id_in_the_text_matches_in_either_order() {
 #[test]
 fn the_id_in_the_text_takes_another_handsets_part_only_as_a_last_resort() {
     let mut rig = Rig::new();
-    let receipt = Receipt { text_id: Some("26".into()), ..rig.receipt("1A", Undeliverable) };
+    let receipt = Receipt { text_id: "26".into(), ..rig.receipt("1A", Undeliverable) };
     rig.close(&to("447700900999", message(&[1])), 1, &["26"]);
     rig.offer(receipt.clone());
     rig.close(&message(&[2]), 1, &["1A"]);
     assert_eq!(rig.told(), [(2, Undeliverable)]);
 
-    rig.offer(receipt);
+    let repeat = Receipt { ending: rig.receipt("1A", Expired).ending, ..receipt.clone() };
+    rig.offer(repeat);
+    rig.offer(Receipt { tlv_id: "2B".into(), ..receipt });
     rig.wait(PARKING);
-    assert_eq!((rig.told(), rig.driver.rows()), (vec![(1, Undeliverable)], 0));
+    assert_eq!(rig.told(), [(1, Undeliverable)]);
+    rig.assert_done();
     assert!(!rig.kinds().contains(&Kind::ReceiptUnmatched));
 }
 
@@ -122,5 +142,7 @@ fn one_id_for_every_message_keeps_only_the_newest_parts_and_receipts() {
     assert_eq!(rig.kinds().iter().filter(|kind| **kind == Kind::ReceiptUnmatched).count(), 1);
     rig.wait(RECEIPT_TIMEOUT);
     assert_eq!(rig.told(), [(1, Unknown)]);
+    // So many messages have taught the supplier's usual rate, which is kept for a month.
+    rig.restart(30 * 24 * 3600);
     rig.assert_done();
 }

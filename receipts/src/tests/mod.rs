@@ -2,8 +2,12 @@
 
 mod aliases;
 mod folding;
+mod groups;
+mod ids;
 mod matching;
+mod progress;
 mod property;
+mod rates;
 
 use std::time::Duration;
 
@@ -29,18 +33,30 @@ const PARKING: u64 = 26 * 60 + 120;
 const VALIDITY: u64 = 3600;
 const HANDSET: &str = "447700900123";
 
+/// The catalogue with these keys in the carrier's profile.
+fn catalogue(profile: &str) -> Catalogue {
+    let keys = format!("'30m', profile = {{ {profile} }}");
+    Catalogue::parse(&CATALOGUE.replace("'30m'", &keys)).unwrap()
+}
+
 struct Rig {
     driver: Driver,
+    catalogue: Current,
 }
 
 impl Rig {
     fn new() -> Self {
-        Self::with(Current::new(Catalogue::parse(CATALOGUE).unwrap()))
+        Self::with_profile("")
+    }
+
+    fn with_profile(profile: &str) -> Self {
+        Self::with(Current::new(catalogue(profile)))
     }
 
     fn with(catalogue: Current) -> Self {
-        let build = move || Receipts::new(catalogue.clone());
-        Self { driver: Driver::new(Topology::default().stage(&RESULTS, build)) }
+        let shared = catalogue.clone();
+        let build = move || Receipts::new(shared.clone());
+        Self { driver: Driver::new(Topology::default().stage(&RESULTS, build)), catalogue }
     }
 
     fn send(&mut self, kind: result::Kind) {
@@ -69,14 +85,26 @@ impl Rig {
     }
 
     fn receipt(&self, id: &str, state: State) -> Receipt {
-        let cause = if state == State::Delivered { Cause::None } else { Cause::Network };
+        let cause = if matches!(state, State::Delivered | State::Sent) {
+            Cause::None
+        } else {
+            Cause::Network
+        };
         Receipt {
             supplier: "carrier".into(),
-            id: id.to_owned().into(),
-            text_id: None,
+            tlv_id: id.to_owned().into(),
+            text_id: id.to_owned().into(),
+            is_at_odds: None,
             handset: HANDSET.into(),
             ending: Ending::new(state, cause, self.driver.now()),
         }
+    }
+
+    /// SENT stands for ACCEPTD, and PENDING for ENROUTE.
+    fn intermediate(&self, id: &str, state: State) -> Receipt {
+        let mut receipt = self.receipt(id, state);
+        receipt.ending.is_intermediate = Some(true);
+        receipt
     }
 
     fn offer(&mut self, receipt: Receipt) {
@@ -146,5 +174,17 @@ fn message(numbers: &[u64]) -> Message {
         ..Message::default()
     };
     message.header.destination = HANDSET.into();
+    message
+}
+
+fn to(handset: &str, mut message: Message) -> Message {
+    message.header.destination = handset.to_owned().into();
+    message
+}
+
+/// A message with an id for each of these values of registered_delivery, which is also that id.
+fn asking(modes: &[u64]) -> Message {
+    let mut message = message(modes);
+    message.handles.iter_mut().for_each(|handle| handle.registered_delivery = handle.id.low as u32);
     message
 }

@@ -101,7 +101,60 @@ pub fn is_receipt(sm: &Sm) -> bool {
     )
 }
 
-/// What a receipt says. Each field comes from its TLV, or else from the text.
+/// A receipt's fields as they were written, each empty if it is absent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fields {
+    pub tlv_id: Bytes,
+    pub text_id: Bytes,
+    /// The message_state.
+    pub code: Option<u32>,
+    /// The text's `stat:`.
+    pub word: Bytes,
+    pub tlv_error: Bytes,
+    pub text_error: Bytes,
+    /// Its form and zone vary too much to rely on.
+    pub done_date: Bytes,
+    /// It is not final, whatever its state may mean.
+    pub is_under_way: bool,
+}
+
+impl Fields {
+    /// `None` if there is no id or no state. Whether it is a receipt at all is for [`is_receipt`].
+    pub fn parse(sm: &Sm) -> Option<Self> {
+        let tlv_id = sm.tlv(Tlv::RECEIPTED_MESSAGE_ID).map(|id| &id.value);
+        let tlv_id = tlv_id.map(|id| id.slice_ref(until_nul(id))).unwrap_or_default();
+        let code = sm.tlv(Tlv::MESSAGE_STATE).and_then(Tlv::number);
+        let text = Text::scan(without_udh(sm), !tlv_id.is_empty(), code.is_some());
+        let share = |field: Option<&[u8]>| sm.body().slice_ref(field.unwrap_or_default());
+        let (text_id, word) = (share(text.id), share(text.stat));
+        if tlv_id.is_empty() && text_id.is_empty() || code.is_none() && word.is_empty() {
+            return None;
+        }
+        Some(Self {
+            tlv_id,
+            text_id,
+            code,
+            word,
+            tlv_error: network_error(sm).unwrap_or_default(),
+            text_error: share(text.err),
+            done_date: share(text.done_date),
+            // Code 0 is "scheduled" in SMPP 5.0.
+            is_under_way: code == Some(0)
+                || sm.esm_class & MESSAGE_TYPE_MASK == INTERMEDIATE_NOTIFICATION,
+        })
+    }
+
+    pub fn tlv_state(&self) -> Option<State> {
+        State::from_code(self.code?.try_into().ok()?)
+    }
+
+    /// The state to assume when neither the code nor the word can be placed.
+    pub fn fallback_state(&self) -> State {
+        if self.is_under_way { State::Enroute } else { State::Unknown }
+    }
+}
+
+/// What a receipt says by the common reading: each field from its TLV, or else from the text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Receipt {
     pub id: Bytes,
@@ -113,45 +166,26 @@ pub struct Receipt {
     pub error: Bytes,
     /// The text's `stat:` as written, or empty.
     pub word: Bytes,
-    /// The text's `done date:` as written, or empty. Its form and zone vary too much to rely on.
+    /// The text's `done date:` as written, or empty.
     pub done_date: Bytes,
 }
 
 impl Receipt {
-    /// `None` if there is no id or no state. Whether it is a receipt at all is for [`is_receipt`].
+    /// `None` where [`Fields::parse`] finds none.
     pub fn parse(sm: &Sm) -> Option<Self> {
-        let body = sm.body();
-        let text = Text::scan(without_udh(sm));
-        let share = |field: Option<&[u8]>| body.slice_ref(field.unwrap_or_default());
-
-        let text_id = text.id.filter(|id| !id.is_empty());
-        let tlv_id = sm.tlv(Tlv::RECEIPTED_MESSAGE_ID).map(|id| &id.value);
-        let id = match tlv_id.map(|id| id.slice_ref(until_nul(id))) {
-            Some(id) if !id.is_empty() => id,
-            _ => body.slice_ref(text_id?),
+        let fields = Fields::parse(sm)?;
+        let state = fields.tlv_state().or_else(|| State::from_word(&fields.word));
+        let state = state.unwrap_or(fields.fallback_state());
+        let Fields { tlv_id, text_id, word, tlv_error, text_error, done_date, .. } = fields;
+        let (id, text_id) = match tlv_id.is_empty() {
+            true => (text_id, None),
+            false => {
+                let other = Some(text_id).filter(|id| !id.is_empty() && *id != tlv_id);
+                (tlv_id, other)
+            }
         };
-
-        let code = sm.tlv(Tlv::MESSAGE_STATE).and_then(Tlv::number);
-        let word = text.stat.filter(|word| !word.is_empty());
-        if code.is_none() && word.is_none() {
-            return None;
-        }
-        // Code 0 is "scheduled" in SMPP 5.0.
-        let is_under_way =
-            code == Some(0) || sm.esm_class & MESSAGE_TYPE_MASK == INTERMEDIATE_NOTIFICATION;
-        let state = code
-            .and_then(|code| State::from_code(code.try_into().ok()?))
-            .or_else(|| State::from_word(word?))
-            .unwrap_or(if is_under_way { State::Enroute } else { State::Unknown });
-
-        Some(Self {
-            text_id: text_id.filter(|text_id| **text_id != id).map(|id| body.slice_ref(id)),
-            id,
-            state,
-            error: network_error(sm).unwrap_or_else(|| share(text.err)),
-            word: share(word),
-            done_date: share(text.done_date),
-        })
+        let error = if tlv_error.is_empty() { text_error } else { tlv_error };
+        Some(Self { id, text_id, state, error, word, done_date })
     }
 }
 
@@ -184,8 +218,10 @@ struct Text<'a> {
 
 impl<'a> Text<'a> {
     /// Finds keys in any order and case. The first of each wins, so that the echo of the
-    /// message's own text cannot override it.
-    fn scan(body: &'a [u8]) -> Self {
+    /// message's own text cannot override it. What follows `text:` may be that echo, so it counts
+    /// only for an id or a state that no TLV gives.
+    fn scan(body: &'a [u8], has_id: bool, has_state: bool) -> Self {
+        let mut may_be_echo = false;
         let mut text = Self::default();
         let mut words = body.split(|&byte| byte <= b' ').filter(|word| !word.is_empty());
         let mut previous: &[u8] = b"";
@@ -193,9 +229,10 @@ impl<'a> Text<'a> {
             let before = std::mem::replace(&mut previous, word);
             let Some(colon) = word.iter().position(|&byte| byte == b':') else { continue };
             let is = |key: &str| word[..colon].eq_ignore_ascii_case(key.as_bytes());
-            let field = if is("id") {
+            may_be_echo |= is("text");
+            let field = if is("id") && !(may_be_echo && has_id) {
                 &mut text.id
-            } else if is("stat") {
+            } else if is("stat") && !(may_be_echo && has_state) {
                 &mut text.stat
             } else if is("err") {
                 &mut text.err

@@ -80,6 +80,13 @@ fn echoed_text_cannot_override_the_id_or_state() {
 }
 
 #[test]
+fn echoed_text_is_no_second_opinion_beside_the_tlvs() {
+    let tlvs = [(Tlv::RECEIPTED_MESSAGE_ID, &b"7\0"[..]), (Tlv::MESSAGE_STATE, &[5])];
+    let fields = Fields::parse(&receipt("err:001 text: id:9 stat:DELIVRD", &tlvs)).unwrap();
+    assert_eq!((fields.text_id, fields.word), (Bytes::new(), Bytes::new()));
+}
+
+#[test]
 fn each_field_comes_from_its_tlv_or_from_the_text_wherever_that_is() {
     let id = (Tlv::RECEIPTED_MESSAGE_ID, &b"5c1e07aa\0"[..]);
     let unterminated = (Tlv::RECEIPTED_MESSAGE_ID, &b"5c1e07aa"[..]);
