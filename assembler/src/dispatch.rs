@@ -16,8 +16,6 @@ use crate::counters::Counters;
 
 /// For a message whose customer is not in the catalogue.
 const DEFAULT_VALIDITY: Duration = Duration::from_secs(48 * 3600);
-/// A part of this many bytes fits one SMS in any alphabet, so it needs no reference.
-const NEVER_SPLIT: usize = 70;
 
 /// A message's parts, put together but not yet routed.
 pub struct Draft {
@@ -144,7 +142,7 @@ impl Dispatch {
         let event = Event {
             parts: message.contents.len() as u32,
             part_ids: message.handles.iter().map(|handle| handle.id.into()).collect(),
-            text: self.include_text.then(|| text(message)).flatten().unwrap_or_default(),
+            text: self.include_text.then(|| message.text()).flatten().unwrap_or_default(),
             ..message.event(Kind::Accepted, State::Pending, cx.now())
         };
         publish(cx, &event);
@@ -161,10 +159,5 @@ fn is_mo(message: &Message) -> bool {
 }
 
 fn may_be_split(content: &Content) -> bool {
-    content.elements.len() + content.body.len() > NEVER_SPLIT
-}
-
-fn text(message: &Message) -> Option<String> {
-    let segments: Vec<_> = message.contents.iter().map(Content::segment).collect();
-    sms::text::decode_message(sms::Alphabet::of(message.header.data_coding as u8), &segments)
+    content.elements.len() + content.body.len() > sms::NEVER_SPLIT
 }

@@ -74,7 +74,25 @@ pub(crate) const PROFILE: Schema = Schema {
     header: "[suppliers.NAME.profile]",
     keys: &[
         // Text.
-
+        "data_codings",
+        "alphabets",
+        "packed",
+        "national_shifts",
+        "class_form",
+        "long_messages",
+        "max_bytes",
+        "max_parts",
+        "guess_udh",
+        "country_code",
+        "national_prefix",
+        "number_format",
+        "source_ton",
+        "source_npi",
+        "destination_ton",
+        "destination_npi",
+        "default_destination",
+        "validity_format",
+        "forward_tlvs",
         // Receipts.
         "response_id_base",
         "text_id_base",

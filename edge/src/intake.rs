@@ -5,15 +5,15 @@ use std::time::Duration;
 use catalogue::Profile;
 use proto::events::Direction;
 use proto::records::{self, Content, Handle, Header, Id, Part};
-use smpp::{Sm, Status, Tlv};
-use sms::{Alphabet, Concat, Segment};
+use smpp::{Sm, Status};
+use sms::{Alphabet, Concat};
 use stream::Timestamp;
+
+use crate::{address, tlvs, user_data};
 
 /// Several times what fits on the air. It bounds what one open group can hold.
 const MAX_CONCATENATED_BYTES: usize = 1024;
-pub const MAX_TLV_BYTES: usize = 1024;
 const LONGEST_SCHEDULE: Duration = Duration::from_secs(366 * 24 * 3600);
-const SAR: [u16; 3] = [Tlv::SAR_MSG_REF_NUM, Tlv::SAR_TOTAL_SEGMENTS, Tlv::SAR_SEGMENT_SEQNUM];
 
 /// The bind that a PDU came on.
 #[derive(Clone, Copy)]
@@ -30,22 +30,28 @@ pub fn intake(sm: Sm, origin: Origin, id: Id, now: Timestamp) -> Result<Part, St
         Direction::Mt => check_submit(&sm, now)?,
         _ => (None, None),
     };
-    let (concat, segment) = read_user_data(&sm)?;
+    let profile = &origin.profile.text;
+    let data_coding = profile.read_data_coding(sm.data_coding);
+    let alphabet = Alphabet::of(data_coding);
+    let (concat, segment) = user_data::read(&sm, alphabet, origin)?;
     let size = segment.elements.len() + segment.body.len();
-    if concat.is_some() && size > MAX_CONCATENATED_BYTES
-        || sms::count(Alphabet::of(sm.data_coding), &segment).is_err()
+    if concat.is_some() && size > MAX_CONCATENATED_BYTES || sms::count(alphabet, &segment).is_err()
     {
         return Err(Status::INVALID_MESSAGE_LENGTH);
     }
 
-    let carried = |tlv: &Tlv| tlv.tag != Tlv::MESSAGE_PAYLOAD && !SAR.contains(&tlv.tag);
-    let tlvs = sm.tlvs.into_iter().filter(carried);
+    let tlvs = sm.tlvs.into_iter().filter(|tlv| !user_data::is_consumed(tlv.tag));
     let tlvs: Vec<_> =
         tlvs.map(|tlv| records::Tlv { tag: tlv.tag.into(), value: tlv.value }).collect();
-    if tlvs.iter().map(|tlv| 4 + tlv.value.len()).sum::<usize>() > MAX_TLV_BYTES {
+    if tlvs.iter().map(tlvs::size).sum::<usize>() > tlvs::MAX_BYTES {
         return Err(Status::INVALID_TLV_LENGTH);
     }
 
+    let source = address::read(sm.source, profile);
+    let mut destination = address::read(sm.destination, profile);
+    if let (Some(default), []) = (&profile.default_destination, &destination.text[..]) {
+        destination.text = default.clone().into();
+    }
     let Concat { reference, total, index } =
         concat.unwrap_or(Concat { reference: 0, total: 1, index: 1 });
     Ok(Part {
@@ -61,19 +67,20 @@ pub fn intake(sm: Sm, origin: Origin, id: Id, now: Timestamp) -> Result<Part, St
         scheduled_at,
         valid_until,
         header: Header {
-            source: sm.source.text,
-            source_ton: sm.source.ton.into(),
-            source_npi: sm.source.npi.into(),
-            destination: sm.destination.text,
-            destination_ton: sm.destination.ton.into(),
-            destination_npi: sm.destination.npi.into(),
+            source: source.text,
+            source_ton: source.ton.into(),
+            source_npi: source.npi.into(),
+            destination: destination.text,
+            destination_ton: destination.ton.into(),
+            destination_npi: destination.npi.into(),
             service_type: sm.service_type,
             esm_class: (sm.esm_class & !Sm::UDHI).into(),
             protocol_id: sm.protocol_id.into(),
             priority_flag: sm.priority_flag.into(),
             replace_if_present: sm.replace_if_present.into(),
-            data_coding: sm.data_coding.into(),
+            data_coding: data_coding.into(),
             sm_default_msg_id: sm.sm_default_msg_id.into(),
+            ..Header::default()
         },
         reference: reference.into(),
         total: total.into(),
@@ -82,6 +89,7 @@ pub fn intake(sm: Sm, origin: Origin, id: Id, now: Timestamp) -> Result<Part, St
             elements: segment.elements,
             body: segment.body,
             tlvs,
+            arrived: None,
         },
     })
 }
@@ -91,9 +99,8 @@ fn check_submit(sm: &Sm, now: Timestamp) -> Result<(Option<u64>, Option<u64>), S
     if sms::number::normalise(&sm.destination.text).is_empty() {
         return Err(Status::INVALID_DESTINATION);
     }
-    let payload = sm.tlv(Tlv::MESSAGE_PAYLOAD).filter(|tlv| !tlv.value.is_empty());
-    if !sm.short_message.is_empty() && payload.is_some_and(|tlv| tlv.value != sm.short_message) {
-        return Err(Status::TLV_NOT_ALLOWED);
+    if sms::number::is_overlong_name(&sm.source.text) {
+        return Err(Status::INVALID_SOURCE);
     }
     let time = |field, status| smpp::time::parse(field, now.0).map_err(|_| status);
     let scheduled_at = time(&sm.schedule_delivery_time, Status::INVALID_SCHEDULE)?;
@@ -101,16 +108,4 @@ fn check_submit(sm: &Sm, now: Timestamp) -> Result<(Option<u64>, Option<u64>), S
         return Err(Status::INVALID_SCHEDULE);
     }
     Ok((scheduled_at, time(&sm.validity_period, Status::INVALID_EXPIRY)?))
-}
-
-fn read_user_data(sm: &Sm) -> Result<(Option<Concat>, Segment), Status> {
-    let (concat, segment) = match sm.has_udh() {
-        true => sms::udh::parse(sm.body()).map_err(|_| Status::INVALID_ESM_CLASS)?,
-        false => (None, Segment::plain(sm.body().clone())),
-    };
-    let sar = || {
-        let [reference, total, index] = SAR.map(|tag| sm.tlv(tag).and_then(Tlv::number));
-        Concat::new(reference?.try_into().ok()?, total?.try_into().ok()?, index?.try_into().ok()?)
-    };
-    Ok((concat.or_else(sar), segment))
 }

@@ -3,26 +3,34 @@
 //! Inward, [`intake`] makes a part of a PDU. Outward, [`fit`] cuts a message to size, [`pdus`]
 //! renders it, a [`Sender`] puts it on one bind in order, and [`Verdict`] reads the answers.
 
+mod address;
 mod backpressure;
+mod convert;
 mod dialect;
+mod fit;
 mod intake;
 mod render;
 mod screen;
 mod sender;
 #[cfg(test)]
 mod tests;
+mod tlvs;
+mod user_data;
 mod verdict;
 mod withdraw;
 
 use std::time::Instant;
 
+pub use address::addresses;
 pub use backpressure::{next_event, wake_at};
 pub use dialect::session_config;
+pub use fit::{fit, needs_refit};
 pub use intake::{Origin, intake};
-pub use render::{addresses, fit, pdus};
+pub use render::pdus;
 pub use screen::{Refusal, screen};
 pub use sender::{Pdu, Sender, Tag, clip};
 use stream::Timestamp;
+pub use user_data::unflagged_headers;
 pub use verdict::{Verdict, backoff};
 pub use withdraw::withdraw;
 

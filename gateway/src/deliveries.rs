@@ -22,6 +22,9 @@ pub fn pdus(
     profile: &Profile,
     now: Timestamp,
 ) -> Vec<Pdu> {
+    if ending.is_none() && edge::needs_refit(message, tries, profile) {
+        return Vec::new();
+    }
     let Some(ending) = ending else { return edge::pdus(message, tries, profile, now) };
     let state = match ending.state() {
         State::Sent => receipt::State::Accepted,
@@ -43,7 +46,7 @@ pub fn pdus(
             submitted_at_ms: message.accepted_at,
             done_at_ms: ending.at,
         };
-        let (source, destination) = edge::addresses(&message.header);
+        let (source, destination) = edge::addresses(&message.header, profile);
         let mut sm = report.to_sm(source, destination);
         // ACCEPTD may be this id's last word.
         if !ending.is_intermediate() {

@@ -45,6 +45,7 @@ impl Policy for Mailbox {
             delivery.keep_until = (cx.now() + retention.unwrap_or(UNOWNED_RETENTION)).0;
         }
         if let Some(customer) = catalogue.customer(&message.customer).filter(|_| is_mo)
+            && delivery.tries.taken.is_empty()
             && let Err(cause) = edge::fit(message, &customer.profile)
         {
             end_mo(delivery.message, State::Rejected, cause, cx);
@@ -101,8 +102,8 @@ impl Policy for Mailbox {
             (Verdict::Taken, Some(ending)) => {
                 end_receipts(delivery.message, Kind::ReceiptAcknowledged, ending, cx);
             }
-            // The bind may simply have gone, and another can take it at once.
-            (Verdict::Interrupted, _) => return Some(delivery),
+            // The bind may simply have gone, or found that the profile has changed.
+            (Verdict::Interrupted, _) => return self.admit(delivery, cx),
             // Even a lasting status is tried again: it is more often a fault than a wish to lose it.
             (Verdict::Unanswered | Verdict::Refused(_), _) => {
                 let tries = &mut delivery.tries;

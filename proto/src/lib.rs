@@ -4,6 +4,7 @@
 
 mod id;
 mod message;
+mod text;
 pub mod topics;
 
 pub use id::Ids;

@@ -35,8 +35,9 @@ impl Policy for Attempts {
     fn admit(&mut self, mut outbound: Outbound, cx: &mut Context) -> Option<Outbound> {
         let (catalogue, common) = (self.catalogue.load(), Default::default());
         let supplier = catalogue.last_known(&outbound.message.supplier);
-        if let Err(cause) =
-            edge::fit(&mut outbound.message, supplier.map_or(&common, |it| &it.profile))
+        if outbound.tries.taken.is_empty()
+            && let Err(cause) =
+                edge::fit(&mut outbound.message, supplier.map_or(&common, |it| &it.profile))
         {
             fail(outbound.message, State::Rejected, cause, cx);
             return None;
@@ -71,6 +72,10 @@ impl Policy for Attempts {
         answers: Answers,
         cx: &mut Context,
     ) -> Option<Outbound> {
+        // Nothing was sent, perhaps because the profile has changed since it was fitted.
+        if answers.answers.is_empty() {
+            outbound = self.admit(outbound, cx)?;
+        }
         let parts = outbound.message.contents.len();
         let (catalogue, common) = (self.catalogue.load(), StatusProfile::default());
         let supplier = catalogue.last_known(&outbound.message.supplier);

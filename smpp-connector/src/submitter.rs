@@ -105,6 +105,9 @@ fn submits(
     supplier: &Supplier,
     now: Timestamp,
 ) -> Vec<Pdu> {
+    if edge::needs_refit(message, tries, &supplier.profile) {
+        return Vec::new();
+    }
     let mut pdus = edge::pdus(message, tries, &supplier.profile, now);
     for Pdu { sm, .. } in &mut pdus {
         sm.registered_delivery = crate::inbound::registered_delivery(message, supplier);

@@ -58,6 +58,15 @@ pub fn relative(duration: Duration) -> Bytes {
     field.into()
 }
 
+/// An absolute time in UTC, which has no daylight-saving gaps. It is rounded down to a tenth.
+pub fn utc(time_ms: u64) -> Bytes {
+    let mut field = receipt_date(time_ms).concat();
+    field.extend(two_digits((time_ms / 1000 % 60) as u8));
+    field.push(b'0' + (time_ms / 100 % 10) as u8);
+    field.extend(b"00+");
+    field.into()
+}
+
 /// `YYMMDDhhmm` in UTC, as receipts have it.
 pub(crate) fn receipt_date(time_ms: u64) -> [[u8; 2]; 5] {
     let time = time_ms.try_into().ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
@@ -105,6 +114,11 @@ mod tests {
         for field in fields.split(' ') {
             assert_eq!(parse(field.as_bytes(), 0), Err(InvalidTime), "{field}");
         }
+    }
+
+    #[test]
+    fn a_written_absolute_time_is_in_utc_with_one_digit_of_tenths() {
+        assert_eq!(utc(ms("2027-03-28T01:30:07.999Z")), "270328013007900+");
     }
 
     #[test]

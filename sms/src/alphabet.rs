@@ -61,19 +61,17 @@ impl Alphabet {
         })
     }
 
-    /// The length of the longest start of `body` that fits `room` and ends between characters.
-    pub(crate) fn cut(self, body: &[u8], room: usize) -> usize {
-        if body.len() <= room {
-            return body.len();
-        }
-        let head = &body[..room];
-        match (self, head) {
+    /// The length of `body` without a character that it begins and does not end.
+    pub(crate) fn whole_len(self, body: &[u8]) -> usize {
+        match self {
             // An escape may itself be escaped, so only an odd run leaves a pair open.
-            (Self::Gsm7, _) => {
-                room - head.iter().rev().take_while(|&&septet| septet == gsm::ESCAPE).count() % 2
+            Self::Gsm7 => {
+                body.len() - body.iter().rev().take_while(|&&it| it == gsm::ESCAPE).count() % 2
             }
-            (Self::Ucs2, [.., 0xD8..=0xDB, _]) => room - 2,
-            _ => room,
+            Self::Ucs2 => match &body[..body.len() & !1] {
+                [whole @ .., 0xD8..=0xDB, _] | whole => whole.len(),
+            },
+            _ => body.len(),
         }
     }
 }

@@ -1,20 +1,20 @@
 //! What a short message is made of: alphabets, user data headers, parts and numbers. No I/O.
 //!
-//! A part comes in through [`udh::parse`], a message is cut to size by [`split`], and each part
-//! leaves through [`udh::write`]. Bodies stay the bytes that arrived; only [`text`] reads them.
-//!
-//! Known gaps: GSM text is always unpacked (one septet per byte), and text that uses a national
-//! shift table is carried but not decoded.
+//! A part comes in through [`udh::parse`], a message is cut to size by a [`Shape`], and each part
+//! leaves through [`Shape::write`]. Bodies stay the bytes that arrived; only [`text`] reads them.
 
 mod alphabet;
-mod gsm;
+pub mod coding;
+pub mod gsm;
 pub mod number;
+mod shape;
 mod split;
 pub mod text;
 pub mod udh;
 
 pub use alphabet::Alphabet;
-pub use split::{MAX_PARTS, TooLong, count, join, split};
+pub use shape::{Method, Shape};
+pub use split::{MAX_PARTS, NEVER_SPLIT, TooLong, count, join, split};
 pub use udh::{Concat, HeaderOverrun, Segment};
 
 /// The user data that one SMS carries on the air, header included.

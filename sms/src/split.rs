@@ -4,39 +4,78 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use crate::udh::{self, CONCAT_8_LEN, Elements};
-use crate::{Alphabet, SMS_OCTETS, Segment};
+use crate::udh::{self, Elements};
+use crate::{Alphabet, Method, SMS_OCTETS, Segment, Shape};
 
 /// The concatenation header counts parts in one byte.
 pub const MAX_PARTS: usize = 255;
+/// This many bytes of elements and body fit one SMS, whatever alphabet they are converted to.
+pub const NEVER_SPLIT: usize = SMS_OCTETS / 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the message does not fit {MAX_PARTS} parts")]
 pub struct TooLong;
 
-/// The parts to send, with room for an 8-bit concatenation reference when there are several.
-///
-/// Segments that already fit come back unchanged. Otherwise the bodies are joined and cut anew,
-/// between characters; ports and national shifts go on every part, other elements on the first.
+/// The parts to send to the common peer. Segments that already fit come back unchanged.
 pub fn split(alphabet: Alphabet, segments: Vec<Segment>) -> Result<Vec<Segment>, TooLong> {
-    if all_fit(alphabet, &segments) {
+    let shape = Shape::default();
+    if shape.holds(alphabet, segments.iter().map(|it| (&it.elements[..], &it.body[..]))) {
         return Ok(segments);
     }
-    let whole = Whole::of(&segments)?;
-    let mut parts = Vec::new();
-    whole.cut(alphabet, |elements, range| {
-        parts.push(Segment { elements: elements.clone(), body: whole.body.slice(range) });
-    })?;
-    Ok(parts)
+    shape.cut(alphabet, &segments)
 }
 
 /// How many parts [`split`] would make of a message that came in one segment.
 pub fn count(alphabet: Alphabet, segment: &Segment) -> Result<usize, TooLong> {
-    let segments = std::slice::from_ref(segment);
-    if all_fit(alphabet, segments) {
+    let shape = Shape::default();
+    if shape.fits_alone(alphabet, &segment.elements, &segment.body) {
         return Ok(1);
     }
-    Whole::of(segments)?.cut(alphabet, |_, _| {})
+    Whole::of(std::slice::from_ref(segment))?.cut(alphabet, shape, |_, _| {})
+}
+
+impl Shape {
+    /// Whether parts, each given as its elements and body, can be sent as they are.
+    pub fn holds<'a>(
+        self,
+        alphabet: Alphabet,
+        mut parts: impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])>,
+    ) -> bool {
+        match (parts.len(), self.method) {
+            (..=1, Method::Payload) => parts.all(|(elements, body)| {
+                let segment =
+                    || Segment { elements: elements.to_vec().into(), body: body.to_vec().into() };
+                self.fits_alone(alphabet, elements, body)
+                    || count(alphabet, &segment()).is_ok_and(|count| count <= self.max_parts)
+            }),
+            (..=1, _) => parts.all(|(elements, body)| self.fits_alone(alphabet, elements, body)),
+            (_, Method::Payload) => false,
+            (count, _) => {
+                count <= self.max_parts
+                    && parts.all(|(elements, body)| self.fits_as_part(alphabet, elements, body))
+            }
+        }
+    }
+
+    /// Joins the bodies and cuts them anew, between characters. Ports and national shifts go on
+    /// every part, and other elements on the first.
+    pub fn cut(self, alphabet: Alphabet, segments: &[Segment]) -> Result<Vec<Segment>, TooLong> {
+        let whole = Whole::of(segments)?;
+        if self.method == Method::Payload {
+            // The peer does the cutting, but the limit on parts still holds.
+            whole.cut(
+                alphabet,
+                Self { max_parts: self.max_parts, ..Self::default() },
+                |_, _| {},
+            )?;
+            return Ok(vec![Segment { elements: whole.first_elements, body: whole.body }]);
+        }
+        let mut parts = Vec::new();
+        whole.cut(alphabet, self, |elements, range| {
+            parts.push(Segment { elements: elements.clone(), body: whole.body.slice(range) });
+        })?;
+        Ok(parts)
+    }
 }
 
 /// The bodies end to end. A lone body is not copied.
@@ -49,16 +88,6 @@ pub fn join(segments: &[Segment]) -> Bytes {
         body.extend_from_slice(&segment.body);
     }
     body.into()
-}
-
-fn all_fit(alphabet: Alphabet, segments: &[Segment]) -> bool {
-    let concat_len = if segments.len() > 1 { CONCAT_8_LEN } else { 0 };
-    segments.len() <= MAX_PARTS
-        && segments.iter().all(|part| fits(alphabet, part.elements.len() + concat_len, &part.body))
-}
-
-fn fits(alphabet: Alphabet, elements_len: usize, body: &[u8]) -> bool {
-    alphabet.room(udh::header_len(elements_len)).is_some_and(|room| body.len() <= room)
 }
 
 /// A message with its old boundaries forgotten.
@@ -94,18 +123,18 @@ impl Whole {
     fn cut(
         &self,
         alphabet: Alphabet,
+        shape: Shape,
         mut part: impl FnMut(&Bytes, Range<usize>),
     ) -> Result<usize, TooLong> {
-        if fits(alphabet, self.first_elements.len(), &self.body) {
+        if shape.fits_alone(alphabet, &self.first_elements, &self.body) {
             part(&self.first_elements, 0..self.body.len());
             return Ok(1);
         }
         let mut start = 0;
-        for index in 1..=MAX_PARTS {
+        for index in 1..=shape.max_parts {
             let elements = if index == 1 { &self.first_elements } else { &self.later_elements };
-            let header_len = udh::header_len(elements.len() + CONCAT_8_LEN);
-            let room = alphabet.room(header_len).ok_or(TooLong)?;
-            let end = start + alphabet.cut(&self.body[start..], room);
+            let end = start
+                + shape.longest_part(alphabet, elements, &self.body[start..]).ok_or(TooLong)?;
             part(elements, start..end);
             if end == self.body.len() {
                 return Ok(index);

@@ -8,11 +8,12 @@ const CONCAT_8: u8 = 0x00;
 const PORTS_8: u8 = 0x04;
 const PORTS_16: u8 = 0x05;
 const CONCAT_16: u8 = 0x08;
-const SINGLE_SHIFT: u8 = 0x24;
-const LOCKING_SHIFT: u8 = 0x25;
+pub(crate) const SINGLE_SHIFT: u8 = 0x24;
+pub(crate) const LOCKING_SHIFT: u8 = 0x25;
 
 /// The size of a concatenation element with an 8-bit reference.
 pub(crate) const CONCAT_8_LEN: usize = 5;
+pub(crate) const CONCAT_16_LEN: usize = 6;
 
 /// A part's place in a long message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +30,10 @@ impl Concat {
     pub fn new(reference: u16, total: u8, index: u8) -> Option<Self> {
         (total > 1 && (1..=total).contains(&index)).then_some(Self { reference, total, index })
     }
+
+    pub fn is_last(self) -> bool {
+        self.index == self.total
+    }
 }
 
 /// What one part carries, apart from its place in the message.
@@ -43,11 +48,6 @@ impl Segment {
     /// A body that came with no header.
     pub fn plain(body: impl Into<Bytes>) -> Self {
         Self { elements: Bytes::new(), body: body.into() }
-    }
-
-    pub(crate) fn has_national_shift(&self) -> bool {
-        Elements(&self.elements)
-            .any(|element| matches!(element, [SINGLE_SHIFT | LOCKING_SHIFT, ..]))
     }
 }
 
@@ -91,6 +91,25 @@ pub fn parse(user_data: &Bytes) -> Result<(Option<Concat>, Segment), HeaderOverr
     Ok((concat, Segment { elements, body: user_data.slice(body_start..) }))
 }
 
+/// Reads user data whose UDHI bit is clear, if it starts with a sound header that numbers the part.
+pub fn guess(user_data: &Bytes) -> Option<(Concat, Segment)> {
+    // Text nearly always fails here, before any work is done.
+    if !matches!(
+        user_data.get(1),
+        Some(&(CONCAT_8 | CONCAT_16 | PORTS_8 | PORTS_16 | SINGLE_SHIFT | LOCKING_SHIFT))
+    ) {
+        return None;
+    }
+    let (concat, segment) = parse(user_data).ok()?;
+    Some((concat?, segment))
+}
+
+/// The elements other than those that select national tables.
+pub fn without_shifts(elements: &[u8]) -> Bytes {
+    let is_shift = |element: &[u8]| matches!(element, [SINGLE_SHIFT | LOCKING_SHIFT, ..]);
+    Elements(elements).filter(|element| !is_shift(element)).flatten().copied().collect()
+}
+
 /// Whether [`write`] gives these a header, so that the UDHI bit must be set.
 pub fn is_needed(concat: Option<Concat>, segment: &Segment) -> bool {
     concat.is_some() || !segment.elements.is_empty()
@@ -103,13 +122,17 @@ pub fn is_needed(concat: Option<Concat>, segment: &Segment) -> bool {
 ///
 /// If the elements overflow the length byte, which none from [`parse`] or `split` can.
 pub fn write(concat: Option<Concat>, segment: &Segment) -> Bytes {
+    write_with_width(concat, false, segment)
+}
+
+pub(crate) fn write_with_width(concat: Option<Concat>, is_wide: bool, segment: &Segment) -> Bytes {
     if !is_needed(concat, segment) {
         return segment.body.clone();
     }
     let concat: &[u8] = match concat {
         None => &[],
         Some(Concat { reference, total, index }) => match reference.to_be_bytes() {
-            [0, low] => &[CONCAT_8, 3, low, total, index],
+            [0, low] if !is_wide => &[CONCAT_8, 3, low, total, index],
             [high, low] => &[CONCAT_16, 4, high, low, total, index],
         },
     };

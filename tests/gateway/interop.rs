@@ -20,7 +20,7 @@ fn text() -> String {
 }
 
 /// Runs a script from tests/peers on the libraries that scripts/test-all installs.
-fn peer(program: &str, script: &str, arguments: &[&str]) -> Process {
+pub fn peer(program: &str, script: &str, arguments: &[&str]) -> Process {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut command = Command::new(program);
     command.env("PYTHONPATH", root.join(".cache/peers/python")).env("PYTHONUTF8", "1");

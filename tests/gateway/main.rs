@@ -53,3 +53,4 @@ mod retries;
 mod roles;
 mod routes;
 mod status;
+mod text;

@@ -1,0 +1,71 @@
+//! Which of a message's TLVs each part carries.
+
+use catalogue::Profile;
+use proto::records::{self, Content, Message};
+use smpp::Tlv;
+
+/// On one part, tags and lengths included.
+pub(crate) const MAX_BYTES: usize = 1024;
+
+pub(crate) fn size(tlv: &records::Tlv) -> usize {
+    4 + tlv.value.len()
+}
+
+/// SMPP 3.3 has no TLVs.
+pub(crate) fn are_known_to(profile: &Profile) -> bool {
+    profile.session.version.is_none_or(|version| version >= 0x34)
+}
+
+/// Each tag as the first list that has it gives it, repeats included, while there is room.
+pub(crate) fn merge<'a, List>(lists: impl IntoIterator<Item = List>) -> Vec<records::Tlv>
+where
+    List: IntoIterator<Item = &'a records::Tlv>,
+{
+    let (mut merged, mut used) = (Vec::<records::Tlv>::new(), 0);
+    for list in lists {
+        let earlier = merged.len();
+        for tlv in list {
+            let is_new = merged[..earlier].iter().all(|seen| seen.tag != tlv.tag);
+            if is_new && used + size(tlv) <= MAX_BYTES {
+                used += size(tlv);
+                merged.push(tlv.clone());
+            }
+        }
+    }
+    merged
+}
+
+/// Picks the TLVs of a message's parts for one peer.
+pub(crate) struct Forwarding<'a> {
+    /// `None` leaves each part with its own.
+    tags: Option<&'a [u16]>,
+    /// A peer that asks for a tag needs it on every part, whichever part came with it.
+    shared: Vec<records::Tlv>,
+}
+
+impl<'a> Forwarding<'a> {
+    pub fn new(message: &Message, profile: &'a Profile) -> Self {
+        let tags = if are_known_to(profile) {
+            profile.text.forward_tlvs.as_deref()
+        } else {
+            Some(&[][..])
+        };
+        let shared = tags.map(|tags| merge(message.contents.iter().map(|it| listed(it, tags))));
+        Self { tags, shared: shared.unwrap_or_default() }
+    }
+
+    pub fn of(&self, content: &Content) -> Vec<Tlv> {
+        let tlv = |tlv: &records::Tlv| Tlv { tag: tlv.tag as u16, value: tlv.value.clone() };
+        match self.tags {
+            None => content.tlvs.iter().map(tlv).collect(),
+            Some(tags) => {
+                let lists = [listed(content, tags).collect(), Vec::from_iter(&self.shared)];
+                merge(lists).iter().map(tlv).collect()
+            }
+        }
+    }
+}
+
+fn listed<'a>(content: &'a Content, tags: &[u16]) -> impl Iterator<Item = &'a records::Tlv> {
+    content.tlvs.iter().filter(|tlv| tags.contains(&(tlv.tag as u16)))
+}

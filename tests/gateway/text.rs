@@ -1,0 +1,140 @@
+//! Peers that write text differently, and our GSM tables against other people's.
+
+use std::collections::BTreeMap;
+
+use simulator::text;
+use smpp::Sm;
+use smpp::receipt::State;
+use sms::gsm::Tables;
+
+use crate::harness::{
+    Carrier, Engine, HANDSET, long_text, single, start, start_without_supplier, udh_part,
+};
+use crate::interop::peer;
+
+#[test]
+fn each_of_the_customers_parts_gets_a_receipt_when_the_supplier_gets_more() {
+    let (carrier, gateway) =
+        start(Engine::Embedded, "suppliers.carrier.profile.alphabets = ['ucs2']");
+    let acme = gateway.transceiver();
+    let ids = acme.send(&long_text(2));
+    acme.expect_delivered(&ids);
+    assert_eq!((ids.len(), carrier.parts().len(), carrier.text()), (2, 5, long_text(2)));
+}
+
+#[test]
+fn each_of_the_customers_parts_gets_a_receipt_when_the_supplier_gets_fewer_or_none() {
+    let (carrier, gateway) =
+        start(Engine::Embedded, "suppliers.carrier.profile.alphabets = ['gsm']");
+    let acme = gateway.transceiver();
+    let ucs2 = |reference, bodies: [&str; 2]| {
+        [1, 2].map(|index| Sm {
+            data_coding: 8,
+            ..udh_part(reference, index, 2, bodies[usize::from(index) - 1])
+        })
+    };
+    acme.expect_delivered(&acme.submit_all(&ucs2(1, ["\0H", "\0i"])));
+    acme.expect_failed(&acme.submit_all(&ucs2(2, ["\0H", "\x04\x36"])), State::Rejected, "010");
+    assert_eq!(carrier.texts(), ["Hi"]);
+}
+
+#[test]
+fn a_queued_message_is_cut_for_the_profile_that_holds_when_it_is_sent() {
+    let (port, mut gateway) = start_without_supplier(Engine::Embedded, "");
+    let ids = gateway.transceiver().send(&long_text(2));
+    gateway.stop();
+    gateway.configure("suppliers.carrier.profile.alphabets = ['ucs2']");
+    let carrier = Carrier::on(&port);
+    gateway.run();
+    gateway.transceiver().expect_delivered(&ids);
+    assert_eq!((carrier.parts().len(), carrier.text()), (5, long_text(2)));
+}
+
+#[test]
+fn an_mo_is_read_by_the_suppliers_profile_and_written_by_the_customers() {
+    let (carrier, gateway) = start(
+        Engine::Embedded,
+        "suppliers.carrier.profile = { packed = true, country_code = '44', default_destination = '70123' }
+         customers.acme = { numbers = ['70123'], profile.data_codings = { 0 = 'latin1' } }",
+    );
+    let acme = gateway.transceiver();
+    let (source, destination) = (text::address("07700900123"), text::address(""));
+    let short_message = b"\x80\x00".as_slice().into();
+    carrier.deliver(Sm { source, destination, short_message, ..single("") }).unwrap();
+    let mo = acme.delivery();
+    assert_eq!((mo.source, mo.data_coding), (text::address(HANDSET), 0));
+    assert_eq!(mo.short_message, b"@\xA3"[..]);
+}
+
+/// Characters by the kind of table, its language and the septet.
+type Characters = BTreeMap<(String, u8, u8), char>;
+
+/// It has no locking shift table.
+const SPANISH: u8 = 2;
+const URDU: u8 = 13;
+
+/// Each is read through the decoder, and must also be what the encoder writes.
+fn our_characters(languages: std::ops::RangeInclusive<u8>) -> Characters {
+    let mut characters = Characters::new();
+    for language in languages {
+        for septet in (0..128).filter(|septet| *septet != 0x1B) {
+            let read = |tables: Tables, septets: &[u8]| {
+                let text = tables.decode(septets);
+                let encoded = tables.encode(&text)?;
+                assert_eq!(tables.decode(&encoded), text);
+                text.chars().next()
+            };
+            let locking = read(Tables { locking: language, single: 0 }, &[septet]);
+            // A gap in an extension shows the main table's character. Urdu's shares none with an
+            // extension, and so shows the gaps up.
+            let tables = Tables { locking: URDU, single: language };
+            let single =
+                read(tables, &[0x1B, septet]).filter(|it| Some(*it) != read(tables, &[septet]));
+            for (kind, character) in
+                [("locking", locking.filter(|_| language != SPANISH)), ("single", single)]
+            {
+                characters.extend(character.map(|it| ((kind.into(), language, septet), it)));
+            }
+        }
+    }
+    characters
+}
+
+fn their_characters(program: &str, script: &str) -> Characters {
+    let entry = |line: &str| {
+        let [kind, language, septet, code_point] = line.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let character = char::from_u32(code_point.parse().unwrap()).unwrap();
+        ((kind.to_owned(), language.parse().unwrap(), septet.parse().unwrap()), character)
+    };
+    peer(program, script, &[]).success().lines().map(entry).collect()
+}
+
+#[test]
+#[ignore = "needs Perl's Encode: run scripts/test-all"]
+fn the_default_gsm_tables_agree_with_perls() {
+    assert_eq!(our_characters(0..=0), their_characters("perl", "gsm_tables.pl"));
+}
+
+#[test]
+#[ignore = "needs Python's gsmcodecs: run scripts/test-all"]
+fn all_gsm_tables_agree_with_pythons_gsmcodecs() {
+    let mut theirs = their_characters("python3", "gsm_tables.py");
+    let mut except = |kind: &str, language, septet, their_character, ours| {
+        assert_eq!(theirs.insert((kind.into(), language, septet), ours), their_character);
+    };
+    // At each of these, Android and the Go module warthog618/sms have what we have.
+    for language in 4..=13 {
+        // The comma keeps its ASCII place. The apostrophe is in these languages' single shifts.
+        except("locking", language, 0x2C, Some('\''), ',');
+    }
+    // Kannada DDA. The specification misprints PA, which it also has at 0x3D.
+    except("locking", 7, 0x24, Some('\u{CAA}'), '\u{CA1}');
+    // Every other language has the euro here, and without it Telugu would show an "e".
+    except("single", 12, 0x65, None, '€');
+
+    let ours = our_characters(0..=13);
+    let differs = |key: &&(String, u8, u8)| ours.get(*key) != theirs.get(*key);
+    assert_eq!(Vec::from_iter(ours.keys().chain(theirs.keys()).filter(differs)), [] as [&_; 0]);
+}
