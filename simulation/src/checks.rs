@@ -6,7 +6,7 @@ use proto::events::{Cause, Event, Kind, State};
 use smpp::receipt;
 
 use crate::ledger::{Journey, Ledger, Usage, is_success};
-use crate::plan::{Change, OPTIONAL, Plan};
+use crate::plan::Plan;
 use crate::scene::Account;
 use crate::text::{Fate, Text};
 
@@ -18,6 +18,7 @@ pub enum Promise {
     SupplierLimits,
     NoStalls,
     Unchanged,
+    Failover,
     NoPanic,
 }
 
@@ -44,6 +45,8 @@ pub fn safety(plan: &Plan, ledger: &Ledger) -> Check {
     each_text(plan, ledger, |text, journey| {
         journey.messages.values().try_for_each(|events| history(plan, text, journey, events))?;
         ensure!(EndsOnce, journey.overtaken.is_empty(), "a receipt came before its response");
+        journey.messages.values().try_for_each(|events| moves(plan, events))?;
+        one_way(text, journey)?;
         copies(plan, text, journey)
     })?;
     repeats(plan, ledger)
@@ -124,15 +127,18 @@ fn history(plan: &Plan, text: &Text, journey: &Journey, events: &[Event]) -> Che
 
     let Some(ending) = ending(events) else { return Ok(()) };
     let was_taken = journey.taken.iter().all(|takers| !takers.is_empty());
-    let is_moved = text.to == OPTIONAL && matches!(plan.change, Some(Change::Add | Change::Remove));
+    let is_moved = plan.may_meet_change(text);
     let is_partial = text.is_broken() || (events[0].parts as usize) < text.pdus.len();
     let was_repeated = journey.sent.iter().any(|sent| *sent > 1);
     let is_true = match (ending.state(), ending.cause()) {
         (State::Delivered, _) if !text.is_mt() => was_taken || is_partial,
-        (State::Delivered, _) => was_taken && text.fate == Fate::Delivered,
+        (State::Delivered, _) => was_taken && (text.fate == Fate::Delivered || text.is_barred()),
         (State::Sent, _) => was_taken && !plan.has_receipts,
         (State::Undeliverable, Cause::Network) => was_taken && text.fate == Fate::Undeliverable,
-        (State::Rejected, Cause::Refused) => text.fate == Fate::Refused,
+        (State::Rejected, Cause::Refused) => match text.fate {
+            Fate::Barred => !plan.has_fallbacks || is_moved,
+            fate => matches!(fate, Fate::Refused | Fate::BarredLate),
+        },
         (State::Rejected, Cause::Incomplete) => is_partial && (plan.is_impatient || was_repeated),
         (State::Rejected, Cause::NoRoute) => is_moved,
         (State::Expired, Cause::Validity) => text.has_validity(),
@@ -142,6 +148,35 @@ fn history(plan: &Plan, text: &Text, journey: &Journey, events: &[Event]) -> Che
         _ => false,
     };
     ensure!(EndsOnce, is_true, "{id} ended as {:?}, {:?}", ending.state(), ending.cause());
+    Ok(())
+}
+
+/// A message moves only for a reason, and never back to a supplier that refused it.
+fn moves(plan: &Plan, events: &[Event]) -> Check {
+    let mut refusers = Vec::new();
+    for [before, event] in events.array_windows().filter(|[_, it]| it.kind() == Kind::Rerouted) {
+        let Event { message_id: id, supplier: to, .. } = event;
+        match event.cause() {
+            Cause::Refused => refusers.push(&before.supplier),
+            // It is routed anew.
+            Cause::Moved => refusers.clear(),
+            _ => {
+                let is_needless = plan.is_calm && plan.absent.is_none();
+                ensure!(Failover, !is_needless, "{id} left a supplier that was never down");
+            }
+        }
+        ensure!(Failover, !refusers.contains(&to), "{id} went back to {to}, which refused it");
+    }
+    Ok(())
+}
+
+/// One supplier takes all of a message's parts, unless an answer was lost.
+fn one_way(text: &Text, journey: &Journey) -> Check {
+    let takers: BTreeSet<_> = journey.taken.iter().flatten().map(|it| it.0).collect();
+    let is_excused = !text.is_mt()
+        || journey.messages.len() > 1
+        || journey.events().any(|it| (it.kind(), it.cause()) == (Kind::Delayed, Cause::Unanswered));
+    ensure!(Failover, is_excused || takers.len() <= 1, "its parts were taken by {takers:?}");
     Ok(())
 }
 

@@ -7,8 +7,9 @@ use fastrand::Rng;
 use proto::topics::OUTBOUND;
 
 use crate::host::{CLOSE_TIMEOUT_MS, Phase};
+use crate::net::Pipe;
 use crate::plan::{CUSTOMERS, SUPPLIERS};
-use crate::scene::{Account, Ms};
+use crate::scene::{Account, Ailment, Ms, Scene};
 use crate::world::World;
 
 /// How long a link that wakes from a freeze may take to close its connections.
@@ -25,6 +26,10 @@ pub enum Fault {
     RollingRestart(usize),
     Unbind(Account),
     Reconfigure,
+    /// The supplier drops its binds, and takes no connection for a while.
+    Die(Account),
+    /// The supplier stays bound, but for a while takes nothing and seldom answers.
+    Fail(Account),
     Crash(usize),
     /// A commit is in doubt, so the node's stages start again.
     Interrupt(usize),
@@ -36,6 +41,7 @@ pub enum Fault {
     Thaw(usize),
     Reconnect(usize),
     Reload(usize),
+    Recover(Account),
 }
 
 impl Fault {
@@ -55,6 +61,14 @@ impl Fault {
     }
 }
 
+impl Scene {
+    fn drop_connection(&mut self, pipe: usize) {
+        let account = self.pipes[pipe].account;
+        self.ledger.excuse(account, self.plan.limits(account).window);
+        self.reset(pipe);
+    }
+}
+
 impl World {
     /// A fault that does not fit the node's state is passed over.
     pub fn strike(&mut self, fault: Fault) {
@@ -66,6 +80,7 @@ impl World {
             Fault::Crash(node) => hosts[node].phase != Phase::Down,
             Fault::Thaw(node) => hosts[node].is_frozen,
             Fault::Reconnect(node) => hosts[node].is_cut_off,
+            Fault::Die(it) | Fault::Fail(it) => !scene.ailments.contains_key(&it),
             _ => true,
         };
         if !fits {
@@ -87,11 +102,26 @@ impl World {
                 }
             }
             Fault::Unbind(account) => self.unbind(account),
+            Fault::Die(supplier) => {
+                scene.ailments.insert(supplier, Ailment::Dead);
+                let is_its = |it: &Pipe| it.account == supplier && it.is_open();
+                for pipe in 0..scene.pipes.len() {
+                    if is_its(&scene.pipes[pipe]) {
+                        scene.drop_connection(pipe);
+                    }
+                }
+                self.after(outage, Fault::Recover(supplier));
+            }
+            Fault::Fail(supplier) => {
+                scene.ailments.insert(supplier, Ailment::Failing);
+                self.after(outage, Fault::Recover(supplier));
+            }
+            Fault::Recover(supplier) => _ = scene.ailments.remove(&supplier),
             Fault::Reconfigure => (0..hosts.len()).for_each(|node| self.soon(Fault::Reload(node))),
             Fault::Reload(node) => {
                 let catalogue = Catalogue::parse(&scene.plan.configuration(true));
                 let (catalogue, current) =
-                    (catalogue.expect("a plan's configuration loads"), &hosts[node].catalogue);
+                    (catalogue.expect("a plan's configuration loads"), &hosts[node].view.catalogue);
                 current.replace(catalogue.after(&current.load()));
                 if hosts[node].phase == Phase::Serving {
                     hosts[node].serve(cluster, scene);
@@ -132,9 +162,7 @@ impl World {
             Fault::DropConnection => {
                 let open = (0..scene.pipes.len()).filter(|pipe| scene.pipes[*pipe].is_open());
                 if let Some(pipe) = scene.rng.choice(open.collect::<Vec<_>>()) {
-                    let account = scene.pipes[pipe].account;
-                    scene.ledger.excuse(account, scene.plan.limits(account).window);
-                    scene.reset(pipe);
+                    scene.drop_connection(pipe);
                 }
             }
         }

@@ -12,6 +12,7 @@ use smpp::Session;
 use smpp_connector::Link;
 use stream::simulated::Cluster;
 use stream::{Address, Signal, Topology};
+use view::{News, View};
 
 use crate::net::End;
 use crate::peer::Peer;
@@ -38,7 +39,9 @@ pub struct Host {
     pub phase: Phase,
     pub is_frozen: bool,
     pub is_cut_off: bool,
-    pub catalogue: Current,
+    pub view: View,
+    /// What it last told the other nodes, and when.
+    pub news: (Ms, News),
     accounts: Arc<Accounts>,
     sockets: BTreeMap<Address, Socket>,
 }
@@ -60,8 +63,17 @@ impl Host {
     pub fn new(node: usize, catalogue: Catalogue) -> Self {
         let catalogue = Current::new(catalogue);
         let (accounts, sockets) = (Accounts::new(catalogue.clone()), BTreeMap::new());
-        let phase = Phase::Down;
-        Self { node, phase, is_frozen: false, is_cut_off: false, catalogue, accounts, sockets }
+        let (phase, view) = (Phase::Down, catalogue.into());
+        Self {
+            node,
+            phase,
+            is_frozen: false,
+            is_cut_off: false,
+            view,
+            news: Default::default(),
+            accounts,
+            sockets,
+        }
     }
 
     pub fn is_well(&self) -> bool {
@@ -69,8 +81,10 @@ impl Host {
     }
 
     pub fn start(&mut self, cluster: &mut Cluster, scene: &mut Scene) {
-        let [a, b, c, d] = [(); 4].map(|()| self.catalogue.clone());
-        let suppliers = a.load().suppliers().map(|supplier| supplier.name.clone()).collect();
+        self.view = self.view.catalogue.clone().into();
+        let [a, b] = [(); 2].map(|()| self.view.clone());
+        let [c, d] = [(); 2].map(|()| self.view.catalogue.clone());
+        let suppliers = c.load().suppliers().map(|supplier| supplier.name.clone()).collect();
         let topology = Topology::default()
             .stage(&PARTS, move || Assembler::new(a.clone(), false))
             .stage_per_key(&OUTBOUND, suppliers, move || smpp_connector::stage(b.clone()))
@@ -87,13 +101,18 @@ impl Host {
         for supplier in (0..SUPPLIERS).map(Account::Supplier) {
             let is_its =
                 |it: &Socket| matches!(it, Socket::Link { supplier: s, .. } if *s == supplier);
-            if let Some(settings) = self.catalogue.load().supplier(&supplier.to_string())
+            if let Some(settings) = self.view.catalogue.load().supplier(&supplier.to_string())
                 && !self.sockets.values().any(is_its)
             {
                 cluster.provide(&OUTBOUND, settings.name.as_bytes());
                 let (address, drain) = (cluster.address(self.node), cluster.settings.drain_timeout);
-                let link =
-                    Link::new(settings.clone(), Arc::default(), address, drain, scene.clock());
+                let link = Link::new(
+                    settings.clone(),
+                    self.view.links.clone(),
+                    address,
+                    drain,
+                    scene.clock(),
+                );
                 let wires = link.binds.iter().map(|_| Wire::None).collect();
                 self.sockets.insert(address, Socket::Link { link, supplier, wires });
             }
@@ -164,7 +183,7 @@ impl Host {
                 (bind.session.is_over(), bind.wake_at())
             }
             Socket::Link { link, supplier, wires } => {
-                let settings = self.catalogue.load().supplier(&link.supplier.name).cloned();
+                let settings = self.view.catalogue.load().supplier(&link.supplier.name).cloned();
                 if settings.as_ref().is_none_or(|new| !Arc::ptr_eq(new, &link.supplier)) {
                     link.update(settings.as_ref(), now);
                 }
@@ -230,7 +249,9 @@ impl Wire {
         let bind = &mut link.binds[index];
         match self {
             Self::None if !is_serving || now < bind.reconnect_at => return false,
-            Self::None if scene.absent == Some(supplier.account) => bind.failed("refused", now),
+            Self::None if scene.refuses_connections(supplier.account) => {
+                bind.failed("refused", now)
+            }
             Self::None => {
                 let pipe = scene.connect(supplier.account, socket);
                 bind.connected(&link.supplier, now);

@@ -50,6 +50,8 @@ pub struct Ledger {
     pub usage: BTreeMap<Account, Usage>,
     /// PDUs that are not as their text was sent.
     pub changed: Vec<(usize, Sm)>,
+    /// The events that have no message.
+    pub about_suppliers: Vec<Event>,
 }
 
 impl Ledger {
@@ -61,7 +63,7 @@ impl Ledger {
             ..Journey::default()
         };
         let journeys = plan.texts.iter().map(journey).collect();
-        Self { journeys, usage: BTreeMap::new(), changed: Vec::new() }
+        Self { journeys, usage: BTreeMap::new(), changed: Vec::new(), about_suppliers: Vec::new() }
     }
 
     pub fn connected(&mut self, account: Account, binds: usize) {
@@ -96,6 +98,9 @@ impl Ledger {
     }
 
     pub fn published(&mut self, event: Event) {
+        if event.direction() == Direction::Unspecified && event.destination.is_empty() {
+            return self.about_suppliers.push(event);
+        }
         let is_mo = event.direction() == Direction::Mo;
         let handset = if is_mo { &event.source } else { &event.destination };
         let number = Text::number(handset.as_bytes()).expect("an event is about a handset of ours");

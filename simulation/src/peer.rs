@@ -9,8 +9,8 @@ use smpp::{
 
 use crate::ledger::Seen;
 use crate::net::End;
-use crate::plan::RESPONSE_TIMEOUT_MS;
-use crate::scene::{Account, Actor, Ms, Scene};
+use crate::plan::{BARRED, RESPONSE_TIMEOUT_MS};
+use crate::scene::{Account, Actor, Ailment, Ms, Scene};
 use crate::text::{Fate, Text};
 
 const SESSION: SessionConfig = SessionConfig {
@@ -163,7 +163,8 @@ impl Peer {
         let is_supplier = matches!(self.account, Account::Supplier(_));
         let held = line.responses.iter().filter(|it| !it.is_late).count();
         scene.ledger.arrived(self.account, held + 1, scene.now);
-        let mut outcome = match scene.chance(manners.try_later) {
+        let is_failing = scene.ailments.get(&self.account) == Some(&Ailment::Failing);
+        let mut outcome = match is_failing || scene.chance(manners.try_later) {
             true if is_supplier && scene.rng.bool() => Err(Status::THROTTLED),
             true => Err(Status::TRY_LATER),
             false => Ok(String::new()),
@@ -177,7 +178,7 @@ impl Peer {
             let seen = Seen { state, pipe: line.pipe, is_taken: outcome.is_ok() };
             scene.ledger.journeys[number].receipts.entry(id).or_default().push(seen);
         } else if let Some((part, reference)) = text.recognise(sm.clone()) {
-            let fate = if part + 1 == text.parts.len() { text.fate } else { Fate::Delivered };
+            let fate = text.fate_at(self.account, part);
             if is_supplier && outcome.is_ok() {
                 outcome = self.judge(sm, fate, scene);
             }
@@ -189,7 +190,8 @@ impl Peer {
             scene.ledger.changed.push((number, sm));
         }
 
-        let (is_lost, is_late) = (scene.chance(manners.lost), scene.chance(manners.late));
+        let (is_lost, is_late) =
+            (scene.chance(if is_failing { 0.8 } else { manners.lost }), scene.chance(manners.late));
         let longest = if scene.chance(manners.slow) { SLOW_MS } else { 2 };
         let delay = scene.rng.u64(..longest) + u64::from(is_late) * (RESPONSE_TIMEOUT_MS - 20);
         if is_lost || is_late {
@@ -204,6 +206,7 @@ impl Peer {
         let id = format!("{:x}", scene.rng.u64(1 << 60..));
         let state = match fate {
             Fate::Refused => return Err(Status::INVALID_DESTINATION),
+            Fate::Barred | Fate::BarredLate => return Err(BARRED),
             Fate::NoReceipt => return Ok(id),
             Fate::Delivered => State::Delivered,
             Fate::Undeliverable => State::Undeliverable,

@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 use std::time::Duration;
 
 use fastrand::Rng;
+use smpp::Status;
 use stream::simulated::Settings;
 
 use crate::faults::Fault;
@@ -15,6 +16,8 @@ pub const SUPPLIERS: usize = 2;
 /// The supplier that may be added or removed. The first takes its traffic meanwhile.
 pub const OPTIONAL: Account = Account::Supplier(SUPPLIERS - 1);
 pub const RESPONSE_TIMEOUT_MS: Ms = 3000;
+/// Every supplier's profile lists it as reroutable.
+pub const BARRED: Status = Status(0x400);
 
 /// For one account. A customer's `binds` are how many it keeps.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +57,8 @@ pub struct Plan {
     pub rate: Option<usize>,
     pub has_receipts: bool,
     pub never_repeats: bool,
+    /// Each route has the other supplier as its second choice.
+    pub has_fallbacks: bool,
     /// Parts, receipts and customers are waited for only for seconds.
     pub is_impatient: bool,
     pub manners: Manners,
@@ -103,6 +108,7 @@ impl Plan {
             rate: (rng.u8(..3) == 0).then(|| rng.usize(2..10)),
             has_receipts: rng.u8(..8) > 0,
             never_repeats: rng.u8(..3) == 0,
+            has_fallbacks: rng.bool(),
             is_impatient: rng.u8(..6) == 0,
             manners,
             absent: [Account::Customer(0), Account::Supplier(0)].get(rng.usize(..10)).copied(),
@@ -139,9 +145,17 @@ impl Plan {
                     let validity = smpp::time::relative(Duration::from_secs(2));
                     text.pdus.iter_mut().for_each(|sm| sm.validity_period = validity.clone());
                 }
+                5 if text.is_mt() => text.fate = Fate::Barred,
+                6 if text.is_mt() && text.parts.len() > 1 => text.fate = Fate::BarredLate,
                 _ => {}
             }
             self.texts.push(text);
+        }
+        for supplier in (0..SUPPLIERS).map(Account::Supplier) {
+            if self.has_fallbacks && !self.is_calm && rng.u8(..3) == 0 {
+                let fault = if rng.bool() { Fault::Die(supplier) } else { Fault::Fail(supplier) };
+                self.faults.push((at.saturating_sub(300) + rng.u64(..900), fault));
+            }
         }
         for _ in 0..rng.usize(..=2) {
             let at = at + rng.u64(..50 + 12 * self.engine.latency_ms);
@@ -152,6 +166,12 @@ impl Plan {
                     .push((at + rng.u64(..1000), Fault::draw(self.is_calm, self.nodes, rng)));
             }
         }
+    }
+
+    /// Whether the text may be with the supplier that is added or removed.
+    pub fn may_meet_change(&self, text: &Text) -> bool {
+        (text.to == OPTIONAL || self.has_fallbacks && text.is_mt())
+            && matches!(self.change, Some(Change::Add | Change::Remove))
     }
 
     pub fn limits(&self, account: Account) -> Limits {
@@ -189,21 +209,25 @@ impl Plan {
                  system_id = '{system_id}', \
                  password = 'pw', binds = {binds}, receiver_binds = {}, window = {window}, \
                  max_unconfirmed = {max_unconfirmed}, receipts = {}, on_unanswered = '{}', \
-                 receipt_timeout = '{patience}', response_timeout = '{}s'{} }}",
+                 receipt_timeout = '{patience}', response_timeout = '{}s', \
+                 profile.reroute_on = [{}]{} }}",
                 self.receiver_binds,
                 self.has_receipts,
                 if self.never_repeats { "never_repeat" } else { "resend" },
                 RESPONSE_TIMEOUT_MS / 1000,
+                BARRED.0,
                 self.rate.map(|rate| format!(", rate = {rate}")).unwrap_or_default(),
             )?;
         }
-        for number in suppliers.skip(1) {
-            writeln!(
-                toml,
-                "[[routes]]\nprefixes = ['44{number}']\nsuppliers = ['supplier{number}']"
-            )?;
+        let choices = |first| {
+            let others = suppliers.clone().filter(|it| *it != first && self.has_fallbacks);
+            Vec::from_iter([first].into_iter().chain(others).map(|it| format!("supplier{it}")))
+        };
+        for number in suppliers.clone().skip(1) {
+            let choices = choices(number);
+            writeln!(toml, "[[routes]]\nprefixes = ['44{number}']\nsuppliers = {choices:?}")?;
         }
-        writeln!(toml, "[[routes]]\nsuppliers = ['supplier0']")
+        writeln!(toml, "[[routes]]\nsuppliers = {:?}", choices(0))
     }
 }
 

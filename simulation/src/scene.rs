@@ -1,6 +1,6 @@
 //! What all actors share: the clock, chance, the network and the ledger.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use edge::Now;
@@ -35,6 +35,12 @@ pub enum Actor {
     Socket(Address),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ailment {
+    Dead,
+    Failing,
+}
+
 pub struct Scene {
     pub plan: Plan,
     pub now: Ms,
@@ -45,6 +51,8 @@ pub struct Scene {
     pub agenda: BTreeSet<(Ms, Actor)>,
     /// The account that is away: a supplier takes no connection, and a customer only submits.
     pub absent: Option<Account>,
+    /// The suppliers that are unwell for a while.
+    pub ailments: BTreeMap<Account, Ailment>,
     pub trace: Option<Vec<String>>,
     began_at: Instant,
 }
@@ -58,6 +66,7 @@ impl Scene {
             ledger: Ledger::new(&plan),
             agenda: BTreeSet::new(),
             absent: plan.absent,
+            ailments: BTreeMap::new(),
             trace: is_traced.then(Vec::new),
             began_at: Instant::now(),
             plan,
@@ -76,6 +85,10 @@ impl Scene {
 
     pub fn wake(&mut self, actor: Actor, at: Ms) {
         self.agenda.insert((at, actor));
+    }
+
+    pub fn refuses_connections(&self, supplier: Account) -> bool {
+        self.absent == Some(supplier) || self.ailments.get(&supplier) == Some(&Ailment::Dead)
     }
 
     pub fn chance(&mut self, chance: f64) -> bool {

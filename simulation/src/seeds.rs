@@ -28,10 +28,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 use std::time::Instant;
 
+use proto::events::{Cause, Kind};
 use stream::simulated::Flaw;
 
 use crate::checks::{Breach, Promise};
 use crate::faults::Fault;
+use crate::ledger::{Journey, Ledger};
 use crate::plan::Plan;
 use crate::world::World;
 
@@ -91,6 +93,32 @@ fn a_seed_always_gives_the_same_run() {
         let [first, second] = [(); 2].map(|()| play(Plan::new(seed), true).1);
         assert!(first == second, "seed {seed} gave two different runs");
     }
+}
+
+#[test]
+fn the_seeds_reach_every_kind_of_failover() {
+    let mut unseen = vec![
+        (Kind::Rerouted, Cause::SupplierDown),
+        (Kind::Rerouted, Cause::Refused),
+        (Kind::Rerouted, Cause::Moved),
+        (Kind::SupplierDown, Cause::None),
+        (Kind::SupplierFailing, Cause::None),
+        (Kind::SupplierProbed, Cause::None),
+        (Kind::SupplierRestored, Cause::None),
+    ];
+    for plan in SEEDS.map(Plan::new).filter(|plan| plan.has_fallbacks) {
+        let mut world = World::new(plan, false);
+        // Breaches are for the test of every seed to report.
+        world.play().ok();
+        let Ledger { journeys, about_suppliers, .. } = &world.scene.ledger;
+        for event in journeys.iter().flat_map(Journey::events).chain(about_suppliers) {
+            unseen.retain(|it| *it != (event.kind(), event.cause()));
+        }
+        if unseen.is_empty() {
+            return;
+        }
+    }
+    panic!("no seed led to {unseen:?}");
 }
 
 /// Only plans with a fault that `exposes` the flaw are played, to save time.

@@ -17,6 +17,10 @@ pub enum Fate {
     Undeliverable,
     Refused,
     NoReceipt,
+    /// Its first choice refuses every part, with a status that allows another supplier.
+    Barred,
+    /// The same, but only for the last part.
+    BarredLate,
 }
 
 pub struct Text {
@@ -76,6 +80,19 @@ impl Text {
 
     pub fn is_mt(&self) -> bool {
         matches!(self.from, Account::Customer(_))
+    }
+
+    pub fn is_barred(&self) -> bool {
+        matches!(self.fate, Fate::Barred | Fate::BarredLate)
+    }
+
+    /// What this supplier does with a part, counted from 0.
+    pub fn fate_at(&self, supplier: Account, part: usize) -> Fate {
+        match self.fate {
+            _ if self.is_barred() && supplier != self.to => Fate::Delivered,
+            fate if fate == Fate::Barred || part + 1 == self.parts.len() => fate,
+            _ => Fate::Delivered,
+        }
     }
 
     pub fn has_validity(&self) -> bool {

@@ -19,6 +19,7 @@ use crate::scene::{Account, Actor, Ms, Scene};
 /// Once faults have ended, this outlasts a customer's response timeout and the retries after it.
 const PATIENCE_MS: Ms = 200_000;
 const LOOK_MS: Ms = 250;
+const NEWS_MS: Ms = 1000;
 /// Past every timer in the plan's configuration, and those of a supplier that has left it.
 const LONGEST_LEAP_MS: Ms = 1000 * 3_600_000;
 
@@ -120,7 +121,14 @@ impl World {
         let is_away = |account| Some(account) == *absent || is_removed(account);
         self.peers.iter().all(|peer| peer.is_done() || is_away(peer.account))
             && plan.texts.iter().zip(&ledger.journeys).all(|(text, journey)| {
-                is_away(text.from) || is_away(text.to) || journey.is_over(text)
+                let must_wait = match plan.has_fallbacks && text.is_mt() {
+                    true if text.is_barred() && matches!(absent, Some(Account::Supplier(_))) => {
+                        true
+                    }
+                    true => plan.change == Some(Change::Remove),
+                    false => is_away(text.to),
+                };
+                is_away(text.from) || must_wait || journey.is_over(text)
             })
     }
 
@@ -133,6 +141,7 @@ impl World {
         let mut deadline = self.scene.now + PATIENCE_MS;
         while self.scene.now < deadline {
             self.connect_customers();
+            self.gossip();
             self.run_to(self.scene.now + LOOK_MS);
             deadline = self.faults.back().map_or(deadline, |(at, _)| at + PATIENCE_MS);
             if is_done(self) {
@@ -140,6 +149,21 @@ impl World {
             }
         }
         Err(Breach { promise, detail: otherwise.into() })
+    }
+
+    /// Each node speaks about once a second, and its last word is heeded for a while.
+    fn gossip(&mut self) {
+        let Self { hosts, scene, .. } = self;
+        let is_in_touch = |it: &Host| it.phase != Phase::Down && !it.is_frozen && !it.is_cut_off;
+        for host in hosts.iter_mut().filter(|host| is_in_touch(host)) {
+            if scene.now >= host.news.0 + NEWS_MS {
+                host.news = (scene.now + scene.rng.u64(..LOOK_MS), host.view.news());
+            }
+        }
+        for host in hosts.iter().filter(|host| is_in_touch(host)) {
+            let is_heard = |it: &&Host| it.node != host.node && scene.now < it.news.0 + 5 * NEWS_MS;
+            host.view.hear(&Vec::from_iter(hosts.iter().filter(is_heard).map(|it| &it.news.1)));
+        }
     }
 
     /// As through a load balancer, which does not know a frozen node from a well one.
@@ -199,7 +223,7 @@ impl World {
             Report::Published(bytes) => {
                 let event = Event::decode(bytes).expect("an event can be read");
                 let Event { message_id: id, sequence, source, destination, .. } = &event;
-                let news = (event.kind(), event.state(), event.cause());
+                let news = (event.kind(), event.state(), event.cause(), &event.supplier);
                 trace!(self.scene, "event {sequence} of {id}, {source} to {destination}: {news:?}");
                 self.scene.ledger.published(event);
             }

@@ -1,19 +1,19 @@
 //! What becomes of a message in a supplier's outbox.
 
-use std::cell::Cell;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use catalogue::{Catalogue, Current, Lane, OnUnanswered, Reaction, StatusProfile};
 use edge::Verdict;
 use proto::events::{Cause, Event, Kind, State};
 use proto::records::{self, Answer, Answers, Attempt, Ending, Message, Outbound};
 use proto::topics::publish;
-use stream::outbox::{Details, Eviction, Filing, Order, Policy};
+use smpp::Status;
+use stream::outbox::{Details, Eviction, Filing, Order, Pick, Policy};
 use stream::{Context, Timestamp};
 use view::{Links, View};
 
-use crate::choice;
+use crate::failover::{Failover, next_supplier};
 use crate::handover::{Why, can_move, code, hand_over};
 
 /// Far longer than a node takes to hear of a new version.
@@ -22,18 +22,20 @@ const UNKNOWN_GRACE: Duration = Duration::from_secs(60);
 pub struct Attempts {
     catalogue: Current,
     links: Arc<Links>,
+    failover: Failover,
     /// Whether the log has been told that a removed supplier's queue is being cleared.
     has_warned: bool,
     /// Since when the queue has been waiting for a supplier that the catalogue knows nothing of.
-    unknown_since: Cell<Option<Instant>>,
+    unknown_since: Option<Timestamp>,
 }
 
 impl Policy for Attempts {
     type Item = Outbound;
     type Outcome = Answers;
 
-    fn admit(&mut self, mut outbound: Outbound, cx: &mut Context) -> Option<Outbound> {
+    fn admit(&mut self, outbound: Outbound, cx: &mut Context) -> Option<Outbound> {
         let (catalogue, common) = (self.catalogue.load(), Default::default());
+        let mut outbound = self.failover.admit(outbound, &catalogue, cx)?;
         let supplier = catalogue.last_known(&outbound.message.supplier);
         if outbound.tries.taken.is_empty()
             && let Err(cause) =
@@ -80,8 +82,11 @@ impl Policy for Attempts {
         let (catalogue, common) = (self.catalogue.load(), StatusProfile::default());
         let supplier = catalogue.last_known(&outbound.message.supplier);
         let statuses = supplier.map_or(&common, |it| &it.profile.statuses);
-        let tried = Verdict::by(statuses, answers, parts, &mut outbound.tries);
-        self.conclude(outbound, tried, statuses, cx)
+        let sent_at = answers.answers.first().map_or(cx.now(), |it| Timestamp(it.sent_at));
+        let (verdict, taken) = Verdict::by(statuses, answers, parts, &mut outbound.tries);
+        self.failover.tried(&outbound, (verdict, !taken.is_empty()), statuses, sent_at, cx);
+        let again = self.conclude(outbound, (verdict, taken), statuses, cx)?;
+        self.failover.step_around(again, &catalogue, cx)
     }
 
     fn evict(&mut self, outbound: Outbound, why: Eviction, cx: &mut Context) -> Option<Outbound> {
@@ -91,27 +96,44 @@ impl Policy for Attempts {
                 return self.conclude(outbound, tried, &StatusProfile::default(), cx);
             }
             Eviction::Expired => fail(outbound.message, State::Expired, Cause::Validity, cx),
-            Eviction::Orphaned | Eviction::Picked => return self.rehome(outbound, cx),
+            Eviction::Orphaned => return self.rehome(outbound, cx),
+            Eviction::Picked => {
+                return self.failover.step_around(outbound, &self.catalogue.load(), cx);
+            }
         }
         None
     }
 
     /// The queue of a supplier that this node has yet to hear of waits.
-    fn limit(&mut self, supplier: &str, _: Timestamp) -> Option<u32> {
+    fn limit(&mut self, supplier: &str, now: Timestamp) -> Option<u32> {
+        self.failover.look(supplier, now);
         let catalogue = self.catalogue.load();
         let limit = catalogue.supplier(supplier).map_or(0, |it| it.max_unconfirmed as u32);
         // A file with no routes at all was more likely cut short than meant to reject every queue.
-        (!self.is_gone(supplier, &catalogue) || catalogue.routes().is_empty()).then_some(limit)
+        (!self.is_gone(supplier, &catalogue, now) || catalogue.routes().is_empty()).then_some(limit)
+    }
+
+    fn tick(&mut self, _: &str, cx: &mut Context) {
+        self.failover.publish(cx);
+    }
+
+    fn wants_review(&mut self, _: &str, now: Timestamp) -> bool {
+        self.failover.wants_review(now)
+    }
+
+    fn review(&mut self, outbound: &Outbound, _: Timestamp) -> Pick {
+        self.failover.review(outbound, &self.catalogue.load())
     }
 }
 
 impl Attempts {
     pub fn new(View { catalogue, links, .. }: View) -> Self {
-        Self { catalogue, links, has_warned: false, unknown_since: Cell::new(None) }
+        let failover = Failover::new(links.clone());
+        Self { catalogue, links, failover, has_warned: false, unknown_since: None }
     }
 
     /// A history that was begun anew does not remember the suppliers of the old one.
-    fn is_gone(&self, supplier: &str, catalogue: &Catalogue) -> bool {
+    fn is_gone(&mut self, supplier: &str, catalogue: &Catalogue, now: Timestamp) -> bool {
         let (since, is_removed) = (self.unknown_since.take(), catalogue.has_removed(supplier));
         if is_removed || catalogue.supplier(supplier).is_some() || catalogue.is_superseded() {
             return is_removed;
@@ -121,10 +143,10 @@ impl Attempts {
                 "supplier {supplier} has a queue but is not in the catalogue; unless it is added \
                  within {UNKNOWN_GRACE:?}, it counts as removed"
             );
-            Instant::now()
+            now
         });
-        self.unknown_since.set(Some(since));
-        since.elapsed() >= UNKNOWN_GRACE
+        self.unknown_since = Some(since);
+        now.since(since) >= UNKNOWN_GRACE
     }
 
     fn never_repeats(&self, supplier: &str) -> bool {
@@ -146,7 +168,7 @@ impl Attempts {
                 Reaction::SlowDown | Reaction::Retry => {
                     return Some(retry(outbound, verdict, taken, statuses, cx));
                 }
-                Reaction::Reroute if let Some(to) = self.next_supplier(&outbound) => {
+                _ if let Some(to) = self.next_after(&outbound, status, statuses) => {
                     return hand_over(outbound, &to, Why::Refused(status), cx);
                 }
                 Reaction::Reroute | Reaction::Fail => {
@@ -165,10 +187,16 @@ impl Attempts {
         None
     }
 
-    /// For a message that cannot stay where it is.
-    fn next_supplier(&self, outbound: &Outbound) -> Option<String> {
-        let any = || choice::any(&outbound.message, &self.catalogue.load(), &self.links);
-        can_move(outbound).then(any).flatten()
+    /// A supplier that is failing gets no last word on a message, so a probe costs only the try.
+    fn next_after(
+        &self,
+        outbound: &Outbound,
+        status: Status,
+        statuses: &StatusProfile,
+    ) -> Option<String> {
+        let may_move = statuses.reaction(status) == Reaction::Reroute
+            || self.failover.is_failing() && !statuses.blames_message(status);
+        may_move.then(|| next_supplier(outbound, &self.catalogue.load(), &self.links)).flatten()
     }
 
     /// Finds a message a new supplier, since its own is removed.
@@ -179,7 +207,7 @@ impl Attempts {
                 "supplier {name} is removed: rerouting its queue, and rejecting what has no route"
             );
         }
-        let to = match self.next_supplier(&outbound) {
+        let to = match next_supplier(&outbound, &self.catalogue.load(), &self.links) {
             Some(to) => Ok(to),
             None if !can_move(&outbound) => Err(Cause::NoRoute),
             None => routing::route(&mut outbound.message, &self.catalogue.load(), &self.links)
@@ -261,9 +289,8 @@ mod tests {
         let first = draft.document(&key).catalogue(&key, 1, &Document::default()).unwrap();
         let mut attempts = Attempts::new(Current::new(first.clone()).into());
         assert_eq!(attempts.limit("old", Timestamp(0)), Some(0));
-        attempts.unknown_since.set(attempts.unknown_since.get().map(|it| it - UNKNOWN_GRACE));
-        assert_eq!(attempts.limit("old", Timestamp(0)), None);
+        assert_eq!(attempts.limit("old", Timestamp(0) + UNKNOWN_GRACE), None);
         attempts.catalogue.replace(first.superseded());
-        assert_eq!(attempts.limit("old", Timestamp(0)), Some(0));
+        assert_eq!(attempts.limit("old", Timestamp(0) + UNKNOWN_GRACE), Some(0));
     }
 }

@@ -38,6 +38,10 @@ impl Herald {
         self.say(Standing::Unknown);
     }
 
+    pub fn standing(&self) -> Standing {
+        self.said
+    }
+
     pub fn wake_at(&self) -> Option<Instant> {
         self.down_at
     }

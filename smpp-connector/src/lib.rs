@@ -7,12 +7,14 @@
 //! A message's parts leave in order on one bind, and a part that was taken is not sent again.
 //! A crash repeats at most the supplier's `max_unconfirmed` parts.
 //!
-//! Known gap: a message leaves its supplier only if that supplier is removed.
+//! A message of which no part is taken goes to one of its fallbacks if its supplier is down or
+//! failing, or refuses it with a status that allows another.
 
 mod attempts;
 mod bind;
-mod choice;
+mod failover;
 mod handover;
+mod health;
 mod herald;
 mod inbound;
 mod link;

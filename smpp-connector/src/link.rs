@@ -163,11 +163,16 @@ impl Link {
 
     /// A link that closes of its own accord has its successor on the way, so it is not down.
     fn announce(&mut self, can_submit: bool, now: Instant) {
+        let before = self.herald.standing();
         if can_submit {
             self.herald.bound();
         } else if self.is_serving() {
             let submitters = &self.binds[..self.supplier.binds];
             self.herald.unbound(submitters.iter().all(|bind| bind.is_turned_away), now);
+        }
+        // The outbox looks at the standing whenever it is spoken to.
+        if self.herald.standing() != before {
+            self.submitter.taker.ask_again();
         }
     }
 

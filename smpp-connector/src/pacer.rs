@@ -126,7 +126,7 @@ impl Pacer {
     }
 
     fn hold_near(&mut self, taken: u32, now: Instant) {
-        let is_stray = self.throttled.total * 20 < taken;
+        let is_stray = self.throttled.total * 33 < taken;
         let taken = f64::from(taken);
         let (rate, doubling) = match self.hold.filter(|hold| hold.rate_at(now).is_some()) {
             None => (taken.max(LEAST_FIRST_HOLD), FIRST_DOUBLING),

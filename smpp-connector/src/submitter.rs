@@ -12,7 +12,7 @@ use stream::outbox::{Taker, Ticket};
 use crate::bind::Bind;
 use crate::pacer::Pacer;
 
-/// A paced link holds this share of a second's parts unstarted, which an urgent message waits for.
+/// A paced link holds this share of a second's parts unstarted, which others' messages wait behind.
 const AHEAD_SHARE: u32 = 10;
 
 pub struct Submitter {
@@ -47,6 +47,10 @@ impl Submitter {
                 let Some((ticket, outbound)) = self.taker.take(now.wall) else { return };
                 self.settle(bind.sender.start(ticket, submits(&outbound, supplier, now.wall)));
                 self.last_used = index;
+                // It holds too little to last until an answer comes.
+                if self.pacer.rate().is_some() {
+                    self.taker.ask_again();
+                }
             }
             if let Some(session) = &mut bind.session {
                 bind.sender.send_next(session, now);

@@ -42,6 +42,7 @@ mod crashes;
 mod deployment;
 mod dialects;
 mod events;
+mod failover;
 mod harness;
 mod interop;
 mod links;

@@ -133,6 +133,11 @@ impl<I: Record> Taker<I> {
         self.has_news |= std::mem::replace(&mut self.ahead, ahead) != ahead;
     }
 
+    /// Has the next `flush` tell the outbox where it stands, even if nothing was settled.
+    pub fn ask_again(&mut self) {
+        self.has_news = true;
+    }
+
     /// Starts the next item.
     pub fn take(&mut self, now: Timestamp) -> Option<(Ticket, I)> {
         let term = self.term.as_ref().filter(|term| !term.is_recalled && self.ahead > 0)?.number;

@@ -1,164 +1,10 @@
-//! The link and the outbox together, against a supplier in memory.
+//! How a link sends, paces, stops and takes up new settings.
 
-use std::time::Duration;
+use catalogue::{Secret, Supplier};
+use proto::topics::PARTS;
+use smpp::Tlv;
 
-use catalogue::{Catalogue, Current, Secret, Supplier};
-use edge::Now;
-use proto::events::{Cause, Kind, State};
-use proto::records::result::Kind as ResultKind;
-use proto::records::{self, Attempt, Content, Header, Message, Outbound};
-use proto::topics::{EVENTS, OUTBOUND, PARTS, RESULTS};
-use smpp::{Event, Request, Session, SessionConfig, Sm, Status, Tlv};
-use stream::{Address, Driver, Signal, Topology};
-
-use crate::link::Link;
-
-const ADDRESS: Address = Address { node: 1, port: 1 };
-const STEP: Duration = Duration::from_millis(5);
-const SECOND: Duration = Duration::from_secs(1);
-
-type Reply = Result<&'static [u8], Status>;
-
-struct Submit {
-    bind: usize,
-    request: Request,
-    sm: Sm,
-    at: Duration,
-}
-
-struct Rig {
-    catalogue: Current,
-    driver: Driver,
-    link: Link,
-    now: Now,
-    peers: Vec<Option<Session<()>>>,
-    submits: Vec<Submit>,
-    answers: Vec<smpp::Answer>,
-    /// The engine neither stores nor answers.
-    is_cut_off: bool,
-}
-
-impl Rig {
-    fn new(keys: &str) -> Self {
-        let text = format!(
-            "[suppliers.carrier]\naddress = 'localhost:1'\nsystem_id = 'us'\npassword = 'pw'\n{keys}\n\
-             [[routes]]\nprefixes = ['44']\nsuppliers = ['carrier']"
-        );
-        let catalogue = Current::new(Catalogue::parse(&text).unwrap());
-        let supplier = catalogue.load().supplier("carrier").unwrap().clone();
-        let shared = catalogue.clone();
-        let topology = Topology::default().stage(&OUTBOUND, move || crate::stage(shared.clone()));
-        let now = Now { wall: Driver::START, ..Now::read() };
-        let link = Link::new(supplier, Default::default(), ADDRESS, 4 * SECOND, now);
-        let peers = link.binds.iter().map(|_| None).collect();
-        let (submits, answers) = Default::default();
-        Self {
-            catalogue,
-            driver: Driver::new(topology),
-            link,
-            now,
-            peers,
-            submits,
-            answers,
-            is_cut_off: false,
-        }
-    }
-
-    fn send(&mut self, parts: u32) {
-        self.send_to("carrier", "447700900123", parts);
-    }
-
-    fn send_to(&mut self, supplier: &str, destination: &'static str, parts: u32) {
-        let destination = destination.into();
-        let content = |index| Content { index, body: "text".into(), ..Content::default() };
-        let message = Message {
-            supplier: supplier.into(),
-            expires_at: (self.now.wall + 60 * SECOND).0,
-            header: Header { destination, ..Header::default() },
-            contents: (1..=parts).map(content).collect(),
-            reference: 7,
-            ..Message::default()
-        };
-        self.driver.send(
-            &OUTBOUND,
-            supplier.as_bytes(),
-            &Outbound { message, ..Default::default() },
-        );
-    }
-
-    fn wait(&mut self, time: Duration) {
-        for _ in 0..time.as_millis() / STEP.as_millis() {
-            self.now = self.now + STEP;
-            self.driver.advance(STEP);
-            self.link.turn(self.now, self.peers.iter().any(Option::is_some));
-            let mut out = std::mem::take(&mut self.link.out);
-            if !self.is_cut_off {
-                self.link.signal(Signal::Stored(self.driver.apply(&mut out)));
-                for note in self.driver.take_notes(ADDRESS) {
-                    self.link.signal(Signal::Note(note));
-                }
-            }
-            (0..self.peers.len()).for_each(|index| self.exchange(index));
-        }
-    }
-
-    /// Waits, and answers each new submit at once.
-    fn serve(&mut self, time: Duration, mut reply: impl FnMut(&Submit) -> Reply) {
-        for _ in 0..time.as_millis() / STEP.as_millis() {
-            let answered = self.submits.len();
-            self.wait(STEP);
-            for submit in answered..self.submits.len() {
-                self.answer(submit, reply(&self.submits[submit]));
-            }
-        }
-    }
-
-    fn exchange(&mut self, index: usize) {
-        let (now, is_serving) = (self.now.instant, self.link.is_serving());
-        let bind = &mut self.link.binds[index];
-        let (Some(ours), Some(peer)) = (&mut bind.session, &mut self.peers[index]) else {
-            if is_serving && now >= bind.reconnect_at {
-                bind.connected(&self.link.supplier, now);
-                self.peers[index] = Some(Session::server(SessionConfig::default(), now));
-            }
-            return;
-        };
-        peer.input().unsplit(ours.output().split());
-        while let Some(event) = peer.poll_event(now) {
-            match event {
-                Event::BindRequested(_) => peer.accept_bind(),
-                Event::Message { request, sm } => {
-                    let at = self.now.wall.since(Driver::START);
-                    self.submits.push(Submit { bind: index, request, sm, at });
-                }
-                Event::Answered { answer, .. } => self.answers.push(answer),
-                _ => {}
-            }
-        }
-        ours.input().unsplit(peer.output().split());
-        if ours.is_over() {
-            (bind.session, self.peers[index]) = (None, None);
-        }
-    }
-
-    fn answer(&mut self, submit: usize, outcome: Result<&[u8], Status>) {
-        let Submit { bind, request, .. } = self.submits[submit];
-        self.peers[bind].as_mut().unwrap().respond(request, outcome);
-    }
-
-    /// The reference and index of each part submitted.
-    fn parts(&self) -> Vec<[u8; 2]> {
-        self.submits.iter().map(|it| [it.sm.short_message[3], it.sm.short_message[5]]).collect()
-    }
-
-    fn attempts(&mut self) -> Vec<Attempt> {
-        let attempt = |result: records::Result| match result.kind {
-            Some(ResultKind::Attempt(attempt)) => attempt,
-            other => panic!("not an attempt: {other:?}"),
-        };
-        self.driver.take(&RESULTS).into_iter().map(attempt).collect()
-    }
-}
+use super::*;
 
 #[test]
 fn a_message_wider_than_the_window_keeps_to_one_bind() {
@@ -190,7 +36,7 @@ fn after_a_temporary_refusal_only_the_untaken_parts_are_sent_again() {
     assert_eq!(rig.parts(), [[7, 1], [7, 2], [7, 2], [7, 3]]);
     let attempts = Vec::from_iter(rig.attempts().iter().map(|it| (it.closed, it.taken.len())));
     assert_eq!(attempts, [(false, 1), (true, 2)]);
-    let [delayed] = &rig.driver.take_published(&EVENTS)[..] else { panic!("one event") };
+    let [delayed] = &rig.events()[..] else { panic!("one event") };
     assert_eq!((delayed.kind(), &delayed.peer_error[..]), (Kind::Delayed, "0x14"));
 }
 
@@ -277,7 +123,7 @@ fn a_stop_gives_up_on_a_silent_supplier_at_the_deadline() {
     assert!(!rig.link.is_stopped());
     rig.wait(2 * SECOND);
     assert!(rig.link.is_stopped());
-    assert_eq!(rig.driver.take_published(&EVENTS)[0].cause(), Cause::Unanswered);
+    assert_eq!(rig.events()[0].cause(), Cause::Unanswered);
 }
 
 #[test]
@@ -304,7 +150,7 @@ fn messages_for_a_supplier_that_is_gone_are_routed_again_or_end() {
     rig.wait(2 * SECOND);
     assert_eq!(rig.submits.len(), 1);
     assert_eq!(rig.attempts()[0].failure.as_ref().unwrap().cause(), Cause::NoRoute);
-    assert_eq!(rig.driver.take_published(&EVENTS)[0].kind(), Kind::Rerouted);
+    assert_eq!(rig.events()[0].kind(), Kind::Rerouted);
 }
 
 #[test]
@@ -319,7 +165,7 @@ fn a_message_in_doubt_is_resent_and_marked_or_else_ends_as_unknown() {
             rig.driver.restart(Duration::ZERO);
         }
         rig.wait(if by_crash { 3 * SECOND } else { 11 * SECOND });
-        let marks = Vec::from_iter(rig.driver.take_published(&EVENTS).iter().map(|it| it.cause()));
+        let marks = Vec::from_iter(rig.events().iter().map(|it| it.cause()));
         let endings = rig.attempts().into_iter().map(|it| it.failure.unwrap());
         let endings = Vec::from_iter(endings.map(|ending| (ending.state(), ending.cause())));
         let expected = match setting {
@@ -428,11 +274,11 @@ fn a_huge_id_is_cut_alike_in_response_and_receipt() {
 #[test]
 fn a_catalogue_without_routes_rejects_no_queue() {
     let mut rig = Rig::new("");
-    let whole = Catalogue::clone(&rig.catalogue.load());
-    rig.catalogue.replace(Catalogue::parse("").unwrap());
+    let whole = Catalogue::clone(&rig.view.catalogue.load());
+    rig.view.catalogue.replace(Catalogue::parse("").unwrap());
     rig.send(1);
     rig.wait(3 * SECOND);
-    rig.catalogue.replace(whole);
+    rig.view.catalogue.replace(whole);
     rig.wait(2 * SECOND);
     assert_eq!((rig.submits.len(), rig.attempts()), (1, vec![]));
 }
