@@ -28,6 +28,16 @@ pub(crate) fn boolean(value: &Value) -> Result<bool> {
     value.toml.as_bool().ok_or_else(|| value.place.error("must be true or false, without quotes"))
 }
 
+/// Ignores letter case and punctuation, so that "Latin-1" and "UCS_2" are understood.
+pub(crate) fn one_of<T: Copy>(value: &Value, choices: &[(&str, T)]) -> Result<T> {
+    let word = value.toml.as_str().unwrap_or_default().replace(['-', '_', ' '], "");
+    let choice = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word));
+    choice.map(|&(_, choice)| choice).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| format!("{name:?}")).collect();
+        value.place.error(format!("must be one of {}", names.join(", ")))
+    })
+}
+
 pub(crate) fn integer(range: RangeInclusive<u32>) -> impl Fn(&Value) -> Result<u32> {
     move |value| {
         let integer = value.toml.as_integer();

@@ -52,7 +52,7 @@ impl Submitter {
                     self.taker.ask_again();
                 }
             }
-            if let Some(session) = &mut bind.session {
+            if let Some(session) = bind.session.as_mut().filter(|_| bind.sender.is_busy()) {
                 bind.sender.send_next(session, now);
                 self.pacer.spend(now.instant);
             }

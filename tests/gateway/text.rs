@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use simulator::text;
-use smpp::Sm;
 use smpp::receipt::State;
+use smpp::{Sm, Status};
 use sms::gsm::Tables;
 
 use crate::harness::{
@@ -48,6 +48,19 @@ fn a_queued_message_is_cut_for_the_profile_that_holds_when_it_is_sent() {
     gateway.run();
     gateway.transceiver().expect_delivered(&ids);
     assert_eq!((carrier.parts().len(), carrier.text()), (5, long_text(2)));
+}
+
+#[test]
+fn a_message_that_is_partly_taken_is_not_cut_anew_for_a_new_profile() {
+    let (carrier, mut gateway) = start(Engine::Embedded, "");
+    carrier.script([Status::OK, Status::SYSTEM_ERROR]);
+    let ids = gateway.transceiver().send(&long_text(2));
+    carrier.until("the second part to be refused", |totals| totals.refused == 1);
+    gateway.stop();
+    gateway.configure("suppliers.carrier.profile.max_bytes = 100");
+    gateway.run();
+    gateway.transceiver().expect_delivered(&ids);
+    assert_eq!((carrier.parts().len(), carrier.text()), (2, long_text(2)));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::reader::{Table, Value};
-use crate::value::{self, boolean};
+use crate::value::{self, boolean, one_of};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ReceiptProfile {
@@ -126,15 +126,6 @@ impl IdBase {
             Self::Hex => "hex",
         }
     }
-}
-
-fn one_of<T: Copy>(value: &Value, choices: &[(&str, T)]) -> Result<T> {
-    let word = value.toml.as_str().unwrap_or_default().replace(['-', '_', ' '], "");
-    let choice = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word));
-    choice.map(|&(_, choice)| choice).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|(name, _)| format!("{name:?}")).collect();
-        value.place.error(format!("must be one of {}", names.join(", ")))
-    })
 }
 
 fn group(value: &Value) -> Result<String> {

@@ -6,7 +6,7 @@ use sms::{Alphabet, MAX_PARTS, Method, Shape};
 
 use crate::error::Result;
 use crate::reader::{Table, Value};
-use crate::value::{self, boolean, count, integer};
+use crate::value::{self, boolean, count, integer, one_of};
 
 /// UCS-2 comes before the 8-bit alphabets, since more peers really take it.
 const ALPHABETS: [(&str, Alphabet); 5] = [
@@ -118,7 +118,9 @@ impl TextProfile {
             lacks_national_shifts: flag("national_shifts")? == Some(false),
             class_form: table.optional("class_form", class_form)?,
             shape: Shape {
-                method: table.optional("long_messages", word(&METHODS))?.unwrap_or_default(),
+                method: table
+                    .optional("long_messages", |it| one_of(it, &METHODS))?
+                    .unwrap_or_default(),
                 is_packed: flag("packed")?.unwrap_or(false),
                 max_bytes: table
                     .optional("max_bytes", count(70..=Shape::MAX_BYTES as u32))?
@@ -129,7 +131,7 @@ impl TextProfile {
             },
             guess_udh: flag("guess_udh")?.unwrap_or(false),
             country: country(table)?,
-            number_format: table.optional("number_format", word(&NUMBER_FORMATS))?,
+            number_format: table.optional("number_format", |it| one_of(it, &NUMBER_FORMATS))?,
             source: AddressType { ton: byte("source_ton")?, npi: byte("source_npi")? },
             destination: AddressType {
                 ton: byte("destination_ton")?,
@@ -138,7 +140,7 @@ impl TextProfile {
             default_destination: table
                 .optional("default_destination", digits(1..=20, r#""70123""#))?,
             validity_format: table
-                .optional("validity_format", word(&VALIDITY_FORMATS))?
+                .optional("validity_format", |it| one_of(it, &VALIDITY_FORMATS))?
                 .unwrap_or_default(),
             forward_tlvs: table.optional("forward_tlvs", tags)?,
         };
@@ -163,19 +165,6 @@ impl TextProfile {
 
 const NEEDS_COUNTRY: &str = r#"needs the peer's country; add a line like country_code = "44""#;
 
-/// Ignores letter case and punctuation, so that "Latin-1" and "UCS_2" are understood.
-fn word<T: Copy>(choices: &[(&str, T)]) -> impl Fn(&Value) -> Result<T> {
-    move |value| {
-        let written = value.toml.as_str().unwrap_or_default();
-        let written = written.to_lowercase().replace(['-', '_', ' '], "");
-        let choice = choices.iter().find(|choice| choice.0 == written);
-        choice.map(|choice| choice.1).ok_or_else(|| {
-            let words: Vec<_> = choices.iter().map(|choice| format!("{:?}", choice.0)).collect();
-            value.place.error(format!("must be one of {}", words.join(", ")))
-        })
-    }
-}
-
 fn data_codings(value: &Value) -> Result<Vec<(u8, Alphabet)>> {
     let entries = value.entries();
     let entries =
@@ -191,14 +180,17 @@ fn data_codings(value: &Value) -> Result<Vec<(u8, Alphabet)>> {
         if table.iter().any(|&(seen, _)| seen == number) {
             return Err(value.place.error("this data_coding is named twice; keep one of the two"));
         }
-        table.push((number, word(&ALPHABETS)(&value)?));
+        table.push((number, one_of(&value, &ALPHABETS)?));
     }
     table.sort_by_key(|entry| entry.0);
     Ok(table)
 }
 
 fn alphabets(value: &Value) -> Result<Vec<Alphabet>> {
-    value::non_empty_list(value, r#"["gsm", "ucs2"]"#)?.iter().map(word(&ALPHABETS)).collect()
+    value::non_empty_list(value, r#"["gsm", "ucs2"]"#)?
+        .iter()
+        .map(|it| one_of(it, &ALPHABETS))
+        .collect()
 }
 
 fn class_form(value: &Value) -> Result<ClassForm> {
