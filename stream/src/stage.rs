@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::store::{Key, Store};
 use crate::task::AnyStage;
-use crate::topic::{AnyRecord, Target, TaskId, TopicSpec};
+use crate::topic::{AnyRecord, Placement, Target, TaskId, TopicSpec};
 use crate::{Address, Error, PublicTopic, Record, Result, Timestamp, Topic};
 
 /// One step of the pipeline. It knows no socket, clock or engine.
@@ -56,6 +56,7 @@ pub struct DueRow {
 pub struct Context<'a> {
     pub(crate) now: Timestamp,
     pub(crate) address: Address,
+    pub(crate) partitions: u32,
     pub(crate) store: &'a mut Store,
     pub(crate) output: &'a mut Output,
 }
@@ -68,6 +69,30 @@ impl Context<'_> {
     /// Where notes reach this task. A task that is opened again has another address.
     pub fn address(&self) -> Address {
         self.address
+    }
+
+    /// How many tasks share the keys of this one's topic. It is known once the task has opened.
+    pub fn partitions(&self) -> u32 {
+        self.partitions
+    }
+
+    /// A record to add to, so that many small items travel as one: a recent one under this key, if
+    /// it has not left yet and `fits`, or else a new one.
+    pub fn gather<R: Record>(
+        &mut self,
+        topic: &Topic<R>,
+        key: &[u8],
+        fits: impl FnOnce(&R) -> bool,
+    ) -> &mut R {
+        let (target, Output { records, gathering, .. }) = (topic.target(key), &mut *self.output);
+        let hash = if let Placement::Hashed(hash) = target.key { hash as usize } else { 0 };
+        let at = &mut gathering[hash % gathering.len()];
+        let open = records.get_mut(*at).filter(|(to, _)| *to == target);
+        if !open.and_then(|(_, record)| record.downcast()).is_some_and(|record| fits(record)) {
+            *at = records.len();
+            records.push((target, Box::new(R::default())));
+        }
+        records[*at].1.downcast().expect("the record was just checked or made")
     }
 
     /// Takes the record whole, so that the embedded engine can hand it on unencoded.
@@ -95,6 +120,8 @@ pub(crate) struct Output {
     pub records: Vec<(Target, Box<dyn AnyRecord>)>,
     pub published: Vec<Published>,
     pub posts: Vec<(Address, Bytes)>,
+    /// By the hash of its key, where in `records` one that gathers may be.
+    gathering: [usize; 16],
 }
 
 pub(crate) struct Published {
@@ -108,6 +135,8 @@ pub(crate) struct Published {
 pub struct Topology {
     pub(crate) stages: Vec<StageSpec>,
     pub(crate) public: Vec<&'static str>,
+    /// Topics whose stages may run on other nodes only.
+    pub(crate) used: Vec<&'static str>,
 }
 
 #[derive(Clone)]
@@ -135,6 +164,13 @@ impl Topology {
     ) -> Self {
         let build = Arc::new(move || Box::new(build()) as Box<dyn AnyStage>);
         self.stages.push(StageSpec { topic: topic.spec, keys, build });
+        self
+    }
+
+    /// Names a hashed topic that this node writes to or asks, so that it exists from the start.
+    pub fn uses<R>(mut self, topic: &Topic<R>) -> Self {
+        assert!(!topic.spec.per_key, "the keys of a per-key topic are made as they come");
+        self.used.push(topic.spec.name);
         self
     }
 

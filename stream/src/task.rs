@@ -92,6 +92,7 @@ impl<S: Stage> AnyStage for S {
 pub(crate) struct Task {
     pub address: Address,
     pub store: Store,
+    pub partitions: u32,
     stage: Box<dyn AnyStage>,
     needs_flush: bool,
 }
@@ -104,7 +105,8 @@ impl Task {
         now: Timestamp,
         output: &mut Output,
     ) -> Result<Self> {
-        let mut task = Self { address, store, stage: (spec.build)(), needs_flush: true };
+        let mut task =
+            Self { address, store, partitions: 1, stage: (spec.build)(), needs_flush: true };
         task.call(now, output, |stage, cx| stage.open(cx))?;
         Ok(task)
     }
@@ -169,7 +171,13 @@ impl Task {
         call: impl FnOnce(&mut dyn AnyStage, &mut Context) -> T,
     ) -> T {
         self.needs_flush = true;
-        let mut cx = Context { now, address: self.address, store: &mut self.store, output };
+        let mut cx = Context {
+            now,
+            address: self.address,
+            partitions: self.partitions,
+            store: &mut self.store,
+            output,
+        };
         call(self.stage.as_mut(), &mut cx)
     }
 }

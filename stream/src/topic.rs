@@ -24,6 +24,10 @@ impl<R: Record> AnyRecord for R {
 }
 
 impl dyn AnyRecord {
+    pub fn downcast<R: Record>(&mut self) -> Option<&mut R> {
+        (self as &mut dyn Any).downcast_mut()
+    }
+
     pub fn unbox<R: Record>(self: Box<Self>) -> R {
         *(self as Box<dyn Any>).downcast().expect("a topic has one type of record")
     }
@@ -40,23 +44,34 @@ pub(crate) struct TopicSpec {
     pub name: &'static str,
     pub per_key: bool,
     pub intake: bool,
+    pub lazy: bool,
 }
 
 impl<R> Topic<R> {
     /// Keys are spread over a fixed number of partitions.
     pub const fn hashed(name: &'static str) -> Self {
-        Self { spec: TopicSpec { name, per_key: false, intake: false }, record: PhantomData }
+        let spec = TopicSpec { name, per_key: false, intake: false, lazy: false };
+        Self { spec, record: PhantomData }
     }
 
     /// Each key has a shard to itself, so that keys are placed on nodes one by one.
     pub const fn per_key(name: &'static str) -> Self {
-        Self { spec: TopicSpec { name, per_key: true, intake: false }, record: PhantomData }
+        let mut topic = Self::hashed(name);
+        topic.spec.per_key = true;
+        topic
     }
 
     /// Marks a topic that brings new work. It is refused first when the disk runs low, which
     /// leaves room for the records that finish old work.
     pub const fn intake(mut self) -> Self {
         self.spec.intake = true;
+        self
+    }
+
+    /// Marks a topic whose stage nothing waits for but the notes that it posts. On Kafka, such a
+    /// stage commits once a second unless it has a note to post.
+    pub const fn lazy(mut self) -> Self {
+        self.spec.lazy = true;
         self
     }
 
@@ -83,13 +98,13 @@ impl<R> PublicTopic<R> {
 }
 
 /// Where a record is bound.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Target {
     pub topic: TopicSpec,
     pub key: Placement,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Placement {
     Hashed(u32),
     Named(Bytes),

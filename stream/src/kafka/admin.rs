@@ -116,6 +116,7 @@ impl<'a> Admin<'a> {
         let Shared { settings, topology, .. } = self.shared;
         // Inputs of other nodes' stages, and of keys that are not listed, count too.
         let mut inputs: BTreeSet<_> = self.survey.inputs().map(String::from).collect();
+        inputs.extend(topology.used.iter().map(|name| name.to_string()));
         for stage in &topology.stages {
             let name = stage.topic.name;
             if !stage.topic.per_key {

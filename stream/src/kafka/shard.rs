@@ -90,7 +90,8 @@ impl<'a> Shard<'a> {
         output: &mut Output,
     ) -> Result<Self> {
         let registration = shared.switchboard.register_task(worker.clone());
-        let task = Task::open(spec, registration.address, store, Timestamp::now(), output)?;
+        let mut task = Task::open(spec, registration.address, store, Timestamp::now(), output)?;
+        task.partitions = shared.topics.partitions(spec.topic.name).max(1);
         shared.open_tasks.insert(id.clone(), worker.clone());
         let mark = Mark {
             lineage: label.lineage,

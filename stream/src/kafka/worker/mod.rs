@@ -36,6 +36,8 @@ const INPUT_TIME: Duration = Duration::from_millis(50);
 const COMMIT_INTERVAL: Duration = Duration::from_millis(40);
 /// The same after a commit that posted notes, since a socket's window waits on the next one.
 const COMMIT_INTERVAL_POSTING: Duration = Duration::from_millis(10);
+/// The same for a lazy stage that has nothing to post.
+const COMMIT_INTERVAL_LAZY: Duration = Duration::from_secs(1);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// How often to look again at rows that are due but held back, and at tasks that drain.
 const RECHECK: Duration = Duration::from_millis(50);
@@ -86,12 +88,17 @@ pub(super) fn run(shared: &Arc<Shared>, spec: &StageSpec, inbox: &mut Inbox) -> 
         backlog: true,
         replayed: false,
         next_commit: Instant::now(),
+        committed_at: Instant::now(),
         reported_at: Instant::now(),
         swept_at: Instant::now(),
     };
-    match worker.serve() {
+    let served = worker.serve();
+    // What a lazy stage had not committed is read again, and no peer sees that.
+    let is_lazy = spec.topic.lazy;
+    worker.inbox.has_unrecorded &= !is_lazy;
+    match served {
         Ok(()) => worker.close(),
-        Err(error @ Error::Interrupted(_)) if worker.inbox.stopping => {
+        Err(error @ Error::Interrupted(_)) if worker.inbox.stopping && !is_lazy => {
             // If that cannot be told, it is taken to be so.
             worker.inbox.has_unrecorded |= worker.has_uncommitted().unwrap_or(true);
             Err(error)
@@ -128,6 +135,7 @@ struct Worker<'a> {
     /// A restore has brought rows. Without a checkpoint soon, each crash would replay more.
     replayed: bool,
     next_commit: Instant,
+    committed_at: Instant,
     reported_at: Instant,
     swept_at: Instant,
 }
@@ -145,6 +153,10 @@ impl Worker<'_> {
         self.open_restored()?;
         self.backlog = self.take_notes(first)? | self.take_input()?;
         self.follow_group()?;
+        if self.may_put_off_commit() {
+            self.next_commit = started_at + COMMIT_INTERVAL;
+            return Ok(());
+        }
         let now = Timestamp::now();
         self.fire(now)?;
         for shard in &mut self.shards {
@@ -163,6 +175,18 @@ impl Worker<'_> {
             self.release()?;
         }
         self.tend()
+    }
+
+    fn may_put_off_commit(&self) -> bool {
+        let is_settled = self.leaving.is_none() && self.waiting.is_empty() && !self.inbox.stopping;
+        // A task that has just opened must learn whether it is ours, and say that it is restored.
+        let has_opened = self.shards.iter().any(|shard| shard.opened_at > self.committed_at);
+        self.spec.topic.lazy
+            && is_settled
+            && !has_opened
+            && !self.backlog
+            && self.output.posts.is_empty()
+            && self.committed_at.elapsed() < COMMIT_INTERVAL_LAZY
     }
 
     fn sleep(&self) -> Duration {
@@ -261,7 +285,7 @@ impl Worker<'_> {
             let patience = &mut || self.group.check().and_then(|()| patience());
             self.transactor.commit(&commit, &self.group, patience)?
         };
-        self.inbox.has_unrecorded = false;
+        (self.inbox.has_unrecorded, self.committed_at) = (false, Instant::now());
         for (to, note) in self.output.posts.drain(..) {
             self.shared.post(to, note);
         }
