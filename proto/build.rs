@@ -1,11 +1,13 @@
-const FILES: [&str; 4] = ["events.proto", "pdu.proto", "records.proto", "state.proto"];
+const FILES: &[&str] =
+    &["events.proto", "history.proto", "pdu.proto", "records.proto", "state.proto"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     for file in FILES {
         println!("cargo::rerun-if-changed={file}");
     }
     prost_build::Config::new()
-        .bytes(["."])
+        // Not the history package, whose byte strings grow in place.
+        .bytes([".smsluice.records", ".smsluice.state"])
         .boxed(".smsluice.state.HeldPart.part")
         .boxed(".smsluice.records.Message.rewriting")
         .type_attribute(".smsluice.records.Id", "#[derive(PartialOrd, Ord)]")

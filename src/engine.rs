@@ -1,19 +1,17 @@
 //! The stages on their topics, on the engine that the configuration selects.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
 
 use assembler::Assembler;
 use catalogue::Config;
+use history::History;
 use prost::bytes::Bytes;
-use proto::topics::{DELIVERIES, EVENTS, OUTBOUND, PARTS, RESULTS};
+use proto::topics::{DELIVERIES, EVENTS, JOURNAL, OUTBOUND, PARTS, RESULTS};
 use receipts::Receipts;
-use stream::{Engine, Node, Outgoing, Reach, Result, Span, Topology, embedded, kafka};
+use stream::{Engine, Result, Span, Topology, embedded, kafka};
 use view::View;
 
 use crate::roles::{Role, Roles};
-
-const READY_POLL: Duration = Duration::from_millis(50);
 
 pub fn start(config: &Config, roles: &Roles, view: &View) -> Result<Engine> {
     let (node, events, topology) = (&config.node, &config.events, topology(config, roles, view));
@@ -54,24 +52,10 @@ pub fn follow_events(
     }
 }
 
-/// The engine makes or finds another role's topic when something is first sent there, and refuses
-/// that. So the first thing is an empty note, rather than a peer's message.
-pub async fn ask_for_topics(node: Node, roles: Roles) {
-    while !node.is_ready() {
-        tokio::time::sleep(READY_POLL).await;
-    }
-    let mut notes = Outgoing::default();
-    if !roles.has(Role::Assembler) {
-        notes.tell(&PARTS, b"", Reach::Cluster, &());
-    }
-    if !roles.has(Role::Receipts) {
-        notes.tell(&RESULTS, b"", Reach::Cluster, &());
-    }
-    node.port().send(&mut notes);
-}
-
 fn topology(config: &Config, roles: &Roles, view: &View) -> Topology {
     let mut topology = Topology::default().public(&EVENTS);
+    // Whatever its roles, a node may write to or ask these.
+    topology = topology.uses(&PARTS).uses(&RESULTS).uses(&DELIVERIES).uses(&JOURNAL);
     if roles.has(Role::Assembler) {
         let include_text = config.events.include_text;
         let assembler = move |view| Assembler::new(view, include_text);
@@ -87,6 +71,11 @@ fn topology(config: &Config, roles: &Roles, view: &View) -> Topology {
     }
     if roles.has(Role::Gateway) {
         topology = topology.stage(&DELIVERIES, with(view, |view| gateway::mailbox(view.catalogue)));
+    }
+    if roles.has(Role::Admin) {
+        let catalogue::History { retention: max_age, max_size: max_bytes } = config.history;
+        let retention = history::Retention { max_age, max_bytes };
+        topology = topology.stage(&JOURNAL, move || History::new(retention));
     }
     topology
 }

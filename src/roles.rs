@@ -16,10 +16,36 @@ pub enum Role {
     Connector,
     /// Matches suppliers' receipts to messages
     Receipts,
-    /// Nothing yet beyond /healthz and /readyz, which every node serves
+    /// Keeps the history of messages, from which queries and cancels are answered
     Admin,
     /// Nothing yet
     Billing,
+}
+
+impl Role {
+    fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+    }
+
+    /// What comes of a cluster in which no node has it.
+    fn lack(self) -> Option<&'static str> {
+        match self {
+            Self::Gateway => Some("no customer can bind"),
+            Self::Assembler => Some("messages are stored, but not routed"),
+            Self::Connector => Some("nothing is sent to suppliers"),
+            Self::Receipts => Some("no message ends"),
+            Self::Admin => Some("queries and cancels fail, and the journal topic keeps growing"),
+            Self::Billing => None,
+        }
+    }
+}
+
+/// A line for each role that a cluster needs and that is not among those `running`.
+pub fn warn_of_missing(running: &[&String]) -> String {
+    let missing = Role::value_variants().iter().filter(|role| !running.contains(&&role.name()));
+    let warning =
+        |role: &Role| Some(format!("No node has the {} role: {}\n", role.name(), role.lack()?));
+    missing.filter_map(warning).collect()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,11 +69,25 @@ impl Roles {
     }
 
     pub fn names(&self) -> Vec<String> {
-        let values = self.0.iter().filter_map(ValueEnum::to_possible_value);
-        values.map(|value| value.get_name().into()).collect()
+        self.0.iter().map(|role| role.name()).collect()
     }
 
     pub fn has(&self, role: Role) -> bool {
         self.0.contains(&role)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cluster_is_warned_of_each_role_that_it_needs_and_lacks() {
+        let running = ["gateway", "assembler", "connector", "receipts", "admin"].map(String::from);
+        assert_eq!(warn_of_missing(&Vec::from_iter(&running)), "");
+        assert_eq!(
+            warn_of_missing(&Vec::from_iter(&running[..4])),
+            "No node has the admin role: queries and cancels fail, and the journal topic keeps growing\n"
+        );
     }
 }

@@ -88,7 +88,6 @@ pub async fn run(
     let backend = admin::Backend { node: node.clone(), view: view.clone(), stop: stop.clone() };
     let serving = admin::serve(listeners.admin, &config.node.data_dir, backend);
     tokio::spawn(serving.map_err(|error| anyhow!("cannot store the admin API's token: {error}"))?);
-    tokio::spawn(engine::ask_for_topics(node.clone(), roles.clone()));
     tokio::spawn(view.captures.clone().relay(node.clone()));
     let accounts = gateway::Accounts::new(view.clone());
     let links = Arc::new(smpp_connector::Links::default());

@@ -125,8 +125,10 @@ impl Status {
             })
         });
         let nodes_up = counted(self.nodes.len(), "node");
+        let roles = Vec::from_iter(self.nodes.iter().flat_map(|node| &node.roles));
         let sections = [
             format!("Catalogue version {}, {nodes_up} running\n", self.catalogue),
+            if roles.is_empty() { String::new() } else { crate::roles::warn_of_missing(&roles) },
             table(["NODE", "HOST", "VERSION", "CATALOGUE", "TASKS", "LAG", "ROLES"], nodes),
             table(["SUPPLIER", "BINDS", "NODE"], links),
             table(["CUSTOMER", "BINDS", "NODES"], customers),

@@ -23,6 +23,7 @@ pub struct Config {
     pub http: Http,
     pub admin: Admin,
     pub events: Events,
+    pub history: crate::History,
     /// `None` selects the embedded engine.
     pub kafka: Option<Kafka>,
     /// As the file has it. A node runs the cluster's version instead.
@@ -108,6 +109,7 @@ impl Config {
             http: Http { listen: listeners.add("http", &http, 8080)? },
             admin: Admin { listen: listeners.add("admin", &admin, 9775)? },
             events: Events::read(&file.table("events", &schema::EVENTS)?)?,
+            history: crate::History::read(&file.table("history", &schema::HISTORY)?)?,
             kafka: file.optional("kafka", |kafka| Kafka::read(&kafka.table(&schema::KAFKA)?))?,
             catalogue: Catalogue::read(file)?,
             draft: Draft::read(file),

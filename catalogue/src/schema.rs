@@ -14,6 +14,7 @@ pub(crate) const FILE: Schema = Schema {
         "http",
         "admin",
         "events",
+        "history",
         "kafka",
         "assembly",
         "customers",
@@ -22,7 +23,8 @@ pub(crate) const FILE: Schema = Schema {
     ],
 };
 /// The tables of a file that belong to one node. All others make up the catalogue.
-pub(crate) const NODE_SETTINGS: [&str; 6] = ["node", "smpp", "http", "admin", "events", "kafka"];
+pub(crate) const NODE_SETTINGS: [&str; 7] =
+    ["node", "smpp", "http", "admin", "events", "history", "kafka"];
 pub(crate) const NODE: Schema =
     Schema { header: "[node]", keys: &["data_dir", "drain_timeout", "min_free_disk"] };
 pub(crate) const SMPP: Schema =
@@ -31,6 +33,7 @@ pub(crate) const HTTP: Schema = Schema { header: "[http]", keys: &["listen"] };
 pub(crate) const ADMIN: Schema = Schema { header: "[admin]", keys: &["listen"] };
 pub(crate) const EVENTS: Schema =
     Schema { header: "[events]", keys: &["retention", "max_size", "include_text"] };
+pub(crate) const HISTORY: Schema = Schema { header: "[history]", keys: &["retention", "max_size"] };
 pub(crate) const KAFKA: Schema = Schema {
     header: "[kafka]",
     keys: &["brokers", "cluster_key", "topic_prefix", "partitions", "replication", "properties"],
@@ -120,7 +123,8 @@ pub(crate) const ROUTE: Schema =
     Schema { header: "[[routes]]", keys: &["prefixes", "suppliers", "lane"] };
 
 pub(crate) const TABLES: &[&Schema] = &[
-    &NODE, &SMPP, &HTTP, &ADMIN, &EVENTS, &KAFKA, &ASSEMBLY, &CUSTOMER, &SUPPLIER, &PROFILE, &ROUTE,
+    &NODE, &SMPP, &HTTP, &ADMIN, &EVENTS, &HISTORY, &KAFKA, &ASSEMBLY, &CUSTOMER, &SUPPLIER,
+    &PROFILE, &ROUTE,
 ];
 
 /// The headers of the tables that take this key.

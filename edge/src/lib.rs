@@ -8,6 +8,7 @@ mod backpressure;
 mod convert;
 mod dialect;
 mod fit;
+pub mod inquiry;
 mod intake;
 mod render;
 mod screen;

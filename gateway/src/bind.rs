@@ -9,7 +9,7 @@ use edge::{Now, Origin, Sender, Tag};
 use foldhash::HashMap;
 use proto::Ids;
 use proto::events::Direction;
-use proto::records::{Answers, Delivery, Id};
+use proto::records::{Answers, Delivery, Handle};
 use proto::topics::{DELIVERIES, PARTS};
 use smpp::{CloseReason, Event, Request, Session, SessionConfig, Sm, Status};
 use stream::outbox::{Taker, Ticket};
@@ -17,6 +17,7 @@ use stream::{Address, Outgoing, Reach, Signal};
 
 use crate::accounts::{Accounts, Seat};
 use crate::deliveries;
+use crate::inquiries::Inquiries;
 
 /// What clients take to mean "try later" without counting it against their rate.
 const TRY_LATER: Status = Status::QUEUE_FULL;
@@ -27,13 +28,14 @@ pub struct Bind {
     pub session: Session<Tag>,
     pub out: Outgoing,
     pub closed_by: Option<CloseReason>,
+    pub(crate) inquiries: Inquiries,
     accounts: Arc<Accounts>,
     peer: SocketAddr,
     address: Address,
     seat: Option<Seat>,
     ids: Ids,
     /// The submits being stored, by the low half of their ids.
-    owed: HashMap<u64, (Request, Id)>,
+    owed: HashMap<u64, (Request, Handle)>,
     /// Only a bind that can receive has one.
     taker: Option<Taker<Delivery>>,
     /// Receipts that are ready before one of their ids has been given out.
@@ -51,6 +53,7 @@ impl Bind {
             session,
             out: Outgoing::default(),
             closed_by: None,
+            inquiries: Inquiries::default(),
             accounts,
             peer,
             address,
@@ -74,8 +77,9 @@ impl Bind {
             Signal::Stored(tickets) => (tickets, true),
             Signal::Refused(tickets) => (tickets, false),
         };
-        for (request, id) in tickets.iter().filter_map(|ticket| self.owed.remove(ticket)) {
-            self.session.respond(request, is_stored.then_some(&id.hex()[..]).ok_or(TRY_LATER));
+        for (request, handle) in tickets.iter().filter_map(|ticket| self.owed.remove(ticket)) {
+            let hex = handle.id.hex();
+            self.session.respond(request, is_stored.then_some(handle.spell(&hex)).ok_or(TRY_LATER));
         }
     }
 
@@ -121,7 +125,7 @@ impl Bind {
         match event {
             Event::BindRequested(bind) => self.admit(&bind, now),
             Event::Message { request, sm } => match self.store(sm, now) {
-                Ok(id) => drop(self.owed.insert(id.low, (request, id))),
+                Ok(handle) => drop(self.owed.insert(handle.id.low, (request, handle))),
                 Err(status) => self.session.respond(request, Err(status)),
             },
             Event::Answered { tag, answer } => {
@@ -134,12 +138,8 @@ impl Bind {
                 }
                 None => tracing::debug!("connection from {}: {why}", self.peer),
             },
-            Event::Query { request, .. } => {
-                self.session.respond(request, Err(Status::QUERY_FAILED))
-            }
-            Event::Cancel { request, .. } => {
-                self.session.respond(request, Err(Status::CANCEL_FAILED))
-            }
+            Event::Query { request, query } => self.inquiries.query(request, query),
+            Event::Cancel { request, cancel } => self.inquiries.cancel(request, cancel),
             Event::Bound | Event::Late { .. } | Event::Found { .. } => {}
         }
     }
@@ -160,6 +160,7 @@ impl Bind {
         tracing::info!("customer {} at {}: bound as {}", customer.name, self.peer, bind.kind);
         self.session.reconfigure(session_config(customer));
         self.session.accept_bind();
+        self.inquiries = Inquiries::of(&customer.name);
         if bind.kind.can_receive() {
             let mut taker =
                 Taker::new(&DELIVERIES, &customer.name, self.address, Reach::Cluster, now.instant)
@@ -170,7 +171,7 @@ impl Bind {
         self.seat = Some(seat);
     }
 
-    fn store(&mut self, sm: Sm, now: Now) -> Result<Id, Status> {
+    fn store(&mut self, sm: Sm, now: Now) -> Result<Handle, Status> {
         // During our own unbind, an answer might not be heard, and the submit would come again.
         let seat = self.seat.as_ref().filter(|_| self.abort_at.is_none()).ok_or(TRY_LATER)?;
         if !seat.take_part(now.instant) {
@@ -182,12 +183,14 @@ impl Bind {
             bind: self.address.port,
             profile: &seat.customer.profile,
         };
-        let id = self.ids.next(now.wall);
-        let part = edge::intake(sm, origin, id, now.wall)?;
+        let id = self.ids.next_for(&seat.customer.name, now.wall);
+        let mut part = edge::intake(sm, origin, id, now.wall)?;
+        part.handle.is_short = self.session.wants_short_ids().then_some(true);
         edge::screen(&part, &seat.customer, &self.accounts.view.catalogue.load())
             .map_err(|refusal| refusal.status)?;
         self.out.store(&PARTS, &part.key(), &part, id.low);
-        Ok(id)
+        proto::journal::note_short_id(&part, &mut self.out);
+        Ok(part.handle)
     }
 
     fn deliver(&mut self, now: Now) {

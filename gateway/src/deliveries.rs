@@ -16,6 +16,19 @@ pub fn is_intermediate(delivery: &Delivery) -> bool {
     delivery.ending.as_ref().is_some_and(Ending::is_intermediate)
 }
 
+pub fn state_of(state: State) -> receipt::State {
+    match state {
+        State::Sent => receipt::State::Accepted,
+        State::Delivered => receipt::State::Delivered,
+        State::Undeliverable => receipt::State::Undeliverable,
+        State::Expired => receipt::State::Expired,
+        State::Rejected => receipt::State::Rejected,
+        State::Deleted => receipt::State::Deleted,
+        State::Pending => receipt::State::Enroute,
+        State::Unknown | State::Unspecified => receipt::State::Unknown,
+    }
+}
+
 /// The PDUs that the customer has not yet taken.
 pub fn pdus(
     Delivery { message, ending, tries, .. }: &Delivery,
@@ -26,16 +39,7 @@ pub fn pdus(
         return Vec::new();
     }
     let Some(ending) = ending else { return edge::pdus(message, tries, profile, now) };
-    let state = match ending.state() {
-        State::Sent => receipt::State::Accepted,
-        State::Delivered => receipt::State::Delivered,
-        State::Undeliverable => receipt::State::Undeliverable,
-        State::Expired => receipt::State::Expired,
-        State::Rejected => receipt::State::Rejected,
-        State::Deleted => receipt::State::Deleted,
-        State::Pending => receipt::State::Enroute,
-        State::Unknown | State::Unspecified => receipt::State::Unknown,
-    };
+    let state = state_of(ending.state());
     let untaken = message.handles.iter().zip(1..).filter(|(_, index)| !tries.taken.contains(index));
     let receipts = untaken.map(|(handle, index)| {
         let hex = handle.id.hex();

@@ -10,6 +10,7 @@
 mod accounts;
 mod bind;
 mod deliveries;
+mod inquiries;
 mod mailbox;
 pub mod proxy;
 mod server;

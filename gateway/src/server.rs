@@ -127,6 +127,7 @@ impl Server {
                 bind.stop(self.drain_timeout, now);
             }
             bind.turn(now);
+            bind.inquiries.poll(cx, &self.node, &mut bind.session);
             port.send(&mut bind.out);
             socket.write(cx, &mut bind.session);
             alarm.set(cx, bind.wake_at());

@@ -3,6 +3,7 @@
 //! Only [`events`] is public. The rest may change with the data format.
 
 mod id;
+pub mod journal;
 mod message;
 mod text;
 pub mod topics;
@@ -16,6 +17,9 @@ mod generated {
             include!(concat!(env!("OUT_DIR"), "/smsluice.events.v1.rs"));
         }
     }
+    pub mod history {
+        include!(concat!(env!("OUT_DIR"), "/smsluice.history.rs"));
+    }
     pub mod records {
         include!(concat!(env!("OUT_DIR"), "/smsluice.records.rs"));
     }
@@ -25,4 +29,4 @@ mod generated {
 }
 
 pub use generated::events::v1 as events;
-pub use generated::{records, state};
+pub use generated::{history, records, state};

@@ -2,7 +2,7 @@
 
 use stream::Timestamp;
 
-use crate::events::{Cause, Event, Kind, State};
+use crate::events::{Cause, Direction, Event, Kind, State};
 use crate::records::{Content, Ending, Handle, Header, Message, Tlv};
 
 impl Message {
@@ -19,6 +19,7 @@ impl Message {
     /// The message's next event. The message counts it, so the message must be passed on or kept.
     pub fn event(&mut self, kind: Kind, state: State, now: Timestamp) -> Event {
         self.events += 1;
+        let tells_expiry = kind == Kind::Accepted && self.direction() == Direction::Mt;
         Event {
             message_id: self.id.into(),
             sequence: self.events,
@@ -30,6 +31,7 @@ impl Message {
             source: text(&self.submitted().source),
             destination: text(&self.submitted().destination),
             accepted_at: self.accepted_at,
+            expires_at: if tells_expiry { self.expires_at } else { 0 },
             state: state.into(),
             ..Event::default()
         }

@@ -3,6 +3,8 @@
 use stream::{Context, PublicTopic, Topic};
 
 use crate::events::Event;
+use crate::history::Journal;
+use crate::journal;
 use crate::records::{self, Delivery, Outbound, Part};
 
 /// To the assembler, under [`Part::key`].
@@ -13,10 +15,14 @@ pub const OUTBOUND: Topic<Outbound> = Topic::per_key("outbound");
 pub const RESULTS: Topic<records::Result> = Topic::hashed("results");
 /// To the mailbox, by customer.
 pub const DELIVERIES: Topic<Delivery> = Topic::hashed("deliveries");
+/// To the history stage, by the span of an id or by a short id. Nothing waits on its commits.
+pub const JOURNAL: Topic<Journal> = Topic::hashed("journal").lazy();
 /// For reporting, by message id.
 pub const EVENTS: PublicTopic<Event> = PublicTopic::new("events");
 
+/// Tells both the world and history.
 pub fn publish(cx: &mut Context, event: &Event) {
+    journal::record(cx, event);
     cx.publish(&EVENTS, event.message_id.as_bytes(), event);
 }
 
@@ -34,6 +40,12 @@ impl Delivery {
 
 impl records::result::Kind {
     pub fn emit(self, cx: &mut Context) {
+        // No event names the ids of parts that were repeated late.
+        if let Self::Aliases(message) = &self {
+            for alias in message.handles.iter().filter(|alias| alias.id != message.id) {
+                journal::point(cx, alias.id, message.id, message.expires_at);
+            }
+        }
         cx.emit(&RESULTS, records::Result::key, records::Result { kind: Some(self) });
     }
 }

@@ -90,6 +90,10 @@ impl Host {
             .stage_per_key(&OUTBOUND, suppliers, move || smpp_connector::stage(b.clone()))
             .stage(&RESULTS, move || Receipts::new(c.clone()))
             .stage(&DELIVERIES, move || gateway::mailbox(d.clone()))
+            .stage(&proto::topics::JOURNAL, || {
+                let max_age = std::time::Duration::from_secs(60);
+                history::History::new(history::Retention { max_age, max_bytes: 4096 })
+            })
             .public(&EVENTS);
         cluster.start(self.node, topology);
         self.serve(cluster, scene);

@@ -29,6 +29,7 @@ pub fn line(event: &Event) -> String {
         route,
         catalogue_version,
         detail,
+        expires_at,
     } = event;
     let fields = [
         ("message_id", json!(message_id)),
@@ -52,6 +53,7 @@ pub fn line(event: &Event) -> String {
         ("route", json!(route)),
         ("catalogue_version", json!(catalogue_version)),
         ("detail", json!(detail)),
+        ("expires_at", rfc_3339(*expires_at)),
     ];
     let filled = fields.iter().filter(|(_, value)| !is_empty(value));
     let members: Vec<_> = filled.map(|(name, value)| format!("\"{name}\":{value}")).collect();

@@ -44,6 +44,7 @@ mod dialects;
 mod events;
 mod failover;
 mod harness;
+mod inquiries;
 mod interop;
 mod links;
 mod mo;

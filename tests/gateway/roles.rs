@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use rustix::process::Signal;
+use smpp::receipt::State;
 use smpp::{BindKind, Sm, Status};
 use tempfile::TempDir;
 
@@ -14,6 +15,7 @@ use crate::harness::{
     Carrier, Client, Config, Engine, HANDSET, PASSWORD, Port, Process, SENDER, long_text, single,
     smsluice, until, wait,
 };
+use crate::inquiries::Asker;
 
 /// A node with some roles, in a folder of its own.
 pub struct Member {
@@ -47,7 +49,7 @@ impl Member {
     }
 }
 
-const ALL: &str = "gateway,assembler,connector,receipts";
+const ALL: &str = "gateway,assembler,connector,receipts,admin";
 
 /// A node with every role, and one that is only a gateway.
 fn two_nodes(extra: &str) -> (Carrier, [Member; 2]) {
@@ -79,7 +81,12 @@ fn each_role_alone(order: [&str; 5]) {
     }
     let (_, gateway) = members.iter().find(|(role, _)| *role == "gateway").unwrap();
     let acme = gateway.bind(BindKind::Transceiver);
-    acme.expect_delivered(&[store(&acme, &single("Hi"))]);
+    let id = store(&acme, &single("Hi"));
+    acme.expect_delivered(std::slice::from_ref(&id));
+    let mut asker = Asker::bind(gateway.address(), "acme");
+    until("history to answer from its own node", || {
+        (asker.query(&id) == Ok(State::Delivered)).then_some(())
+    });
     acme.expect_delivered(&acme.send(&long_text(3)));
     carrier.send_mo(HANDSET, "70123", "Hello").unwrap();
     assert_eq!(acme.text().text, "Hello");

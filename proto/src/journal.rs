@@ -1,0 +1,211 @@
+//! Events as the private `journal` topic carries them and the history stage keeps them.
+//!
+//! Entries are laid end to end, and are grouped by the *span* that their id's time falls in:
+//!
+//! | Bytes | Field |
+//! |---|---|
+//! | 1 | [`Mark`] |
+//! | 3 | The length of the body |
+//! | 8 | The low half of the id |
+//! | 2 | The id's *offset*: milliseconds into its span |
+//! | | The body: some fields of an [`Event`], or for a pointer its message's id and expiry |
+//!
+//! What neighbours share stands together, so that compression finds it.
+
+use bytes::{Buf, BufMut};
+use prost::Message as _;
+use prost::encoding::{int32, string, uint32, uint64};
+use stream::{Context, Outgoing, Timestamp};
+
+use crate::events::{Direction, Event, Kind};
+use crate::history::{Journal, ShortId, Shortening};
+use crate::records::{Id, Part};
+use crate::topics::JOURNAL;
+
+const SPAN_MILLIS: u64 = 2048;
+const HEADER_BYTES: usize = 14;
+/// A record takes no more entries beyond this size.
+const RECORD_BYTES: usize = 64 << 10;
+
+pub fn span_at(time: Timestamp) -> u64 {
+    time.0 / SPAN_MILLIS
+}
+
+pub fn start_of(span: u64) -> Timestamp {
+    Timestamp(span.saturating_mul(SPAN_MILLIS))
+}
+
+/// What retention needs to know of an entry without reading it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Accepted,
+    Ended,
+    OtherEvent,
+    /// From the id of a later part, or of an alias, to its message.
+    Pointer,
+}
+
+/// Tells apart the ids of one span.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    pub offset: u16,
+    low: u64,
+}
+
+impl Id {
+    pub fn span(self) -> u64 {
+        span_at(self.time())
+    }
+
+    pub fn slot(self) -> Slot {
+        Slot { offset: (self.time().0 % SPAN_MILLIS) as u16, low: self.low }
+    }
+}
+
+impl ShortId {
+    pub fn key(&self) -> Vec<u8> {
+        [self.customer.as_bytes(), &self.digits.to_be_bytes()].concat()
+    }
+}
+
+impl Shortening {
+    pub fn key(&self) -> Vec<u8> {
+        ShortId { customer: self.customer.clone(), digits: self.id.low as u32 }.key()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub mark: Mark,
+    pub slot: Slot,
+    /// With the header.
+    pub bytes: &'a [u8],
+}
+
+/// The entries in `bytes`, up to the first that is damaged.
+pub fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+    const MARKS: [Mark; 4] = [Mark::Accepted, Mark::Ended, Mark::OtherEvent, Mark::Pointer];
+    std::iter::from_fn(move || {
+        let mut header = &bytes.first_chunk::<HEADER_BYTES>()?[..];
+        let first = header.get_u32();
+        let (mark, length) = (*MARKS.get(first as usize >> 24)?, first as usize & 0xFF_FFFF);
+        let slot = Slot { low: header.get_u64(), offset: header.get_u16() };
+        Some(Entry { mark, slot, bytes: bytes.split_off(..HEADER_BYTES + length)? })
+    })
+}
+
+impl Entry<'_> {
+    pub fn event(&self, span: u64) -> Option<Event> {
+        let body = (self.mark != Mark::Pointer).then(|| &self.bytes[HEADER_BYTES..])?;
+        let mut event = Event::decode(body).ok()?;
+        let base = start_of(span).0.wrapping_add(self.slot.offset.into());
+        event.time = base.wrapping_add(event.time);
+        if self.mark == Mark::Accepted {
+            event.accepted_at = base.wrapping_sub(event.accepted_at);
+            if event.expires_at != 0 {
+                event.expires_at = base.wrapping_add(event.expires_at).wrapping_sub(1);
+            }
+        }
+        Some(event)
+    }
+
+    /// A pointer's message, and the end of that message's validity.
+    pub fn target(&self) -> Option<(Id, Timestamp)> {
+        let mut body = (self.mark == Mark::Pointer).then(|| &self.bytes[HEADER_BYTES..])?;
+        let (lifetime, high) = (body.try_get_u64().ok()?, body.try_get_u64().ok()?);
+        let message = Id { high, low: body.try_get_u64().ok()? };
+        Some((message, Timestamp(message.time().0.wrapping_add(lifetime))))
+    }
+}
+
+/// Journals an event, unless it is about no message.
+pub(crate) fn record(cx: &mut Context, event: &Event) {
+    let Some(id) = Id::parse(event.message_id.as_bytes()) else { return };
+    let mark = match event.kind() {
+        Kind::Accepted => Mark::Accepted,
+        Kind::Ended => Mark::Ended,
+        _ => Mark::OtherEvent,
+    };
+    add(cx, id, mark, |out| write_event(event, id.time().0, out));
+    let others = event.part_ids.iter().filter(|part| **part != event.message_id);
+    for part in others.filter_map(|part| Id::parse(part.as_bytes())) {
+        point(cx, part, id, event.expires_at);
+    }
+}
+
+pub(crate) fn point(cx: &mut Context, from: Id, message: Id, expires_at: u64) {
+    add(cx, from, Mark::Pointer, |out| {
+        let lifetime = expires_at.wrapping_sub(message.time().0);
+        [lifetime, message.high, message.low].into_iter().for_each(|word| out.put_u64(word));
+    });
+}
+
+/// Lets history find a part by its short id, if it has one. The bind does so itself, so that the
+/// id is known from the start. The ticket is for nothing to wait on.
+pub fn note_short_id(part: &Part, out: &mut Outgoing) {
+    if part.handle.is_short() {
+        let (id, due_at) = (part.handle.id, part.scheduled_at.unwrap_or(part.received_at));
+        let shortening = Shortening { customer: part.account.clone(), id, due_at };
+        let key = shortening.key();
+        let record = Journal { shortening: Some(shortening), ..Journal::default() };
+        out.store(&JOURNAL, &key, &record, !id.low);
+    }
+}
+
+fn add(cx: &mut Context, id: Id, mark: Mark, write_body: impl FnOnce(&mut Vec<u8>)) {
+    let (span, slot) = (id.span(), id.slot());
+    let fits = |open: &Journal| open.span == span && open.entries.len() < RECORD_BYTES;
+    let record = cx.gather(&JOURNAL, &span.to_be_bytes(), fits);
+    record.span = span;
+    let out = &mut record.entries;
+    let start = out.len();
+    out.put_u32(0);
+    out.put_u64(slot.low);
+    out.put_u16(slot.offset);
+    write_body(out);
+    // A message has at most 255 parts, whose ids are clipped, so the length fits.
+    let first = (mark as u32) << 24 | (out.len() - start - HEADER_BYTES) as u32;
+    out[start..start + 4].copy_from_slice(&first.to_be_bytes());
+}
+
+/// Writes the fields that history keeps, under their numbers in `Event`. The text is not one.
+/// Times count from the id's, which makes them short and alike.
+fn write_event(event: &Event, base: u64, out: &mut Vec<u8>) {
+    let text = |number, value: &String, out: &mut Vec<u8>| {
+        if !value.is_empty() {
+            string::encode(number, value, out);
+        }
+    };
+    let count = |number, value: u64, out: &mut Vec<u8>| {
+        if value != 0 {
+            uint64::encode(number, &value, out);
+        }
+    };
+    count(3, event.time.wrapping_sub(base), out);
+    count(17, event.retry_at, out);
+    string::encode_repeated(16, &event.supplier_ids, out);
+    let is_accepted = event.kind() == Kind::Accepted;
+    if is_accepted {
+        text(9, &event.destination, out);
+        text(8, &event.source, out);
+        int32::encode(5, &event.direction, out);
+        count(10, base.wrapping_sub(event.accepted_at), out);
+        if event.expires_at != 0 {
+            // One more, since zero stands for none.
+            count(30, event.expires_at.wrapping_sub(base).wrapping_add(1), out);
+        }
+        text(19, &event.route, out);
+        count(20, event.catalogue_version, out);
+    }
+    // An MO may find its owner late.
+    if is_accepted || event.direction() == Direction::Mo {
+        text(6, &event.customer, out);
+    }
+    count(14, event.parts.into(), out);
+    text(13, &event.peer_error, out);
+    count(12, event.cause as u64, out);
+    uint32::encode(2, &event.sequence, out);
+    int32::encode(4, &event.kind, out);
+    int32::encode(11, &event.state, out);
+    text(7, &event.supplier, out);
+}
