@@ -94,12 +94,14 @@ impl Effort {
     const ITEMS: usize = 2048;
     const GAPS_PER_ITEM: usize = 8;
 
+    pub const SPENT: Self = Self(Self::ITEMS * Self::GAPS_PER_ITEM);
+
     pub fn spend(&mut self, on: &Option<Filed>) {
         self.0 += if on.is_some() { Self::GAPS_PER_ITEM } else { 1 };
     }
 
     pub fn is_spent(&self) -> bool {
-        self.0 >= Self::ITEMS * Self::GAPS_PER_ITEM
+        self.0 >= Self::SPENT.0
     }
 }
 

@@ -26,6 +26,9 @@ pub(super) struct Owner {
     /// Whether the next flush will look at it.
     pub is_touched: bool,
     pub needs_sweep: bool,
+    /// When it last left work for the next commit. An engine may flush many times in one commit,
+    /// but it does so at one time.
+    pub tired_at: Option<Timestamp>,
 }
 
 impl Owner {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::control::ORDERS;
-use super::flow::{self, Kind, Place, Swept};
+use super::flow::{self, Effort, Kind, Place, Swept};
 use super::holder::{Holder, SILENT_TICKS};
 use super::notes::{Asked, Demand, Filed, Note, Settled, decode};
 use super::owner::Owner;
@@ -20,6 +20,7 @@ pub struct Outbox<P> {
     /// Takers that have left: the epoch, and the ticks for which its late notes are still ignored.
     left: Map<Address, (u64, u32)>,
     next_tick: Timestamp,
+    flushed_at: Timestamp,
     /// Counts up from the task's address, which no other task has had.
     serial: u64,
     is_draining: bool,
@@ -73,8 +74,17 @@ impl Owners {
 
 impl<P: Policy> Outbox<P> {
     pub fn new(policy: P) -> Self {
-        let (owners, left, next_tick) = Default::default();
-        Self { policy, owners, left, next_tick, serial: 0, is_draining: false, meter: None }
+        let (owners, left, next_tick, flushed_at) = Default::default();
+        Self {
+            policy,
+            owners,
+            left,
+            next_tick,
+            flushed_at,
+            serial: 0,
+            is_draining: false,
+            meter: None,
+        }
     }
 
     /// Calls `tell` with a sender and its number of items, on opening and whenever that changes.
@@ -151,12 +161,15 @@ impl<P: Policy> Outbox<P> {
             self.evict(filed.into_item()?, Eviction::InDoubt, cx)?;
         }
         let limit = self.policy.limit(&name, cx.now());
-        if !self.is_draining {
+        let is_tired = self.owners.touch(&name).tired_at == Some(cx.now());
+        if !self.is_draining && !is_tired {
             self.walk(&name, cx)?;
         }
         let owner = self.owners.touch(&name);
         let mut swept = Swept::default();
-        if owner.needs_sweep {
+        if is_tired {
+            swept.effort = Effort::SPENT;
+        } else if owner.needs_sweep {
             owner.sweep(limit.map_or(Timestamp(u64::MAX), |_| cx.now()), &mut swept, cx)?;
         }
         match limit {
@@ -172,6 +185,7 @@ impl<P: Policy> Outbox<P> {
         owner.orders.save(&name, cx)?;
         owner.is_touched = owner.needs_sweep || owner.can_walk() && !self.is_draining;
         if owner.is_touched {
+            owner.tired_at = Some(cx.now());
             self.owners.touched.push(name);
         } else if owner.is_idle() {
             self.owners.by_name.remove(&name);
@@ -251,6 +265,7 @@ impl<P: Policy> Stage for Outbox<P> {
     }
 
     fn flush(&mut self, cx: &mut Context) -> Result<()> {
+        self.flushed_at = cx.now();
         if cx.now() >= self.next_tick || self.next_tick.since(cx.now()) > TICK {
             self.tick(cx);
         }
@@ -261,7 +276,7 @@ impl<P: Policy> Stage for Outbox<P> {
 
     fn wake_at(&self) -> Option<Timestamp> {
         if !self.owners.touched.is_empty() {
-            return Some(Timestamp(0));
+            return Some(self.flushed_at + Duration::from_millis(1));
         }
         (!self.owners.by_name.is_empty() || !self.left.is_empty()).then_some(self.next_tick)
     }

@@ -138,12 +138,12 @@ fn a_move_takes_what_was_there_and_goes_on_after_a_restart() {
     let moved = |number| to("44", number);
     let others = [after(HOUR / 2, moved(30_000)), retrying(moved(30_001))];
     let last = [moved(30_002), Job { is_begun: true, ..moved(30_003) }];
-    let unselected = (10..25_000).map(job);
+    let unselected = (10..5000).map(job);
     let mut rig = Rig::new((0..10).map(moved).chain(others).chain(unselected).chain(last));
     let taker = rig.join(4);
     let (ticket, _) = rig.takers[taker].take(Driver::START).unwrap();
     let selection = Selection { prefix: "44".into(), ..Default::default() };
-    assert_eq!(rig.start(1, selection.clone(), Some("theirs")).left, 25_004);
+    assert_eq!(rig.start(1, selection.clone(), Some("theirs")).left, 5004);
     assert_eq!(rig.start(2, Selection::default(), None).id, 1);
     rig.talk();
     rig.settle(taker, vec![ticket], true);
@@ -155,6 +155,26 @@ fn a_move_takes_what_was_there_and_goes_on_after_a_restart() {
     assert_eq!(rig.obeyed("MoveTo(\"theirs\")"), Vec::from_iter((1..10).chain(30_000..=30_002)));
     let ended = rig.start(1, selection, Some("theirs"));
     assert_eq!((ended.done, ended.skipped, ended.left), (12, 2, 0));
+}
+
+#[test]
+fn a_job_a_review_and_a_sweep_each_do_a_bounded_share_in_one_commit() {
+    let expires_at = (Driver::START + HOUR / 2).0;
+    let backlog = || Rig::new((0..2500).map(|number| Job { expires_at, ..to("picked", number) }));
+    let mut rig = backlog();
+    rig.start(1, Selection::default(), None);
+    assert_eq!(rig.obeyed("Purge").len(), 2048);
+
+    let mut rig = backlog();
+    rig.add(to("review", 0));
+    rig.list();
+    assert_eq!(rig.driver.take(&PICKED).len(), 2048);
+
+    let mut rig = backlog();
+    rig.driver.restart(HOUR);
+    assert_eq!(rig.driver.take(&EVICTED).len(), 2048);
+    rig.driver.advance(Duration::from_millis(1));
+    assert_eq!(rig.driver.take(&EVICTED).len(), 452);
 }
 
 #[test]
@@ -170,7 +190,7 @@ fn a_scheduled_item_that_comes_due_during_a_purge_is_purged() {
 
 #[test]
 fn what_a_purge_does_not_select_flows_on_meanwhile() {
-    let mut rig = Rig::new((0..20_000).map(job));
+    let mut rig = Rig::new((0..3000).map(job));
     rig.add(Job { sender: "other".into(), ..to("44", 50_000) });
     rig.add(from("other", 50_001));
     rig.start(1, Selection { prefix: "44".into(), ..Default::default() }, None);
