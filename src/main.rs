@@ -11,6 +11,7 @@ mod init;
 mod member;
 mod node_user;
 mod output;
+mod queue;
 mod roles;
 mod run;
 mod send;
@@ -53,6 +54,8 @@ enum Command {
     Rollback(versions::Rollback),
     /// Show the nodes that are running, with their links, binds and lag
     Status(status::Options),
+    /// List, pause, resume, move or purge the messages that wait for suppliers
+    Queue(queue::Options),
     /// Send one text as a customer, and wait for its receipts
     #[command(after_help = send::AFTER_HELP)]
     Send(send::Options),
@@ -94,6 +97,7 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::History(options) => versions::history(&options),
         Command::Rollback(options) => versions::rollback(&options),
         Command::Status(options) => status::run(&options),
+        Command::Queue(options) => block_on(queue::run(options)),
         Command::Send(options) => block_on(send::run(options, flags)),
         Command::Events(options) => events::run(&options),
         Command::Capture(options) => block_on(capture::run(options)),

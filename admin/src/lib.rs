@@ -7,6 +7,7 @@ mod access;
 mod captures;
 mod client;
 mod health;
+pub mod queues;
 
 use std::io;
 use std::path::Path;
@@ -36,6 +37,7 @@ fn api() -> OpenApiRouter<Backend> {
     let mut api = OpenApiRouter::with_openapi(OpenApi::new(info, Paths::new()));
     api = api.merge(OpenApiRouter::new());
     api = api.merge(captures::routes());
+    api = api.merge(queues::routes());
     api
 }
 

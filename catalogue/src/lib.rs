@@ -45,6 +45,7 @@ pub use password::Password;
 pub use profile::Profile;
 pub use profile::{Reaction, StatusProfile};
 pub use route::Route;
+pub use schema::closest;
 pub use secret::Secret;
 pub use starter::starter;
 pub use supplier::{OnUnanswered, Supplier};

@@ -1,64 +1,23 @@
-"""Takes the figures of docs/cluster.md, on loopback and with a broker of its own. Linux only."""
+"""Takes the figures of docs/cluster.md and docs/queues.md, on loopback. Linux only."""
 
 import argparse
 import asyncio
 import contextlib
-import os
 import resource
 import shutil
 import signal
-import subprocess
-import tempfile
 import time
 from collections.abc import Awaitable
 from pathlib import Path
 
+from backlog import backlog
+from lab import ROOT, Lab, disk_mib
 from node import Node, cpu_seconds, until
 from peers import Customer, Link, Supplier
 
-ROOT = Path(__file__).resolve().parents[2]
 QUEUED = 10_000
 # One round of enquire_links.
 IDLE_SECONDS = 30
-
-
-class Lab:
-    """Makes nodes, and clears them and the broker away."""
-
-    def __init__(self, options: argparse.Namespace, cleanup: contextlib.ExitStack) -> None:
-        self.options, self.cleanup = options, cleanup
-        self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        self.kafka_dir = self.folder / "kafka"
-        cleanup.callback(self.kafka, "stop")
-        self.brokers = self.kafka("start", str(options.brokers)).split()[-1].split(",")
-
-    def kafka(self, *arguments: str) -> str:
-        # Not the port of a cluster that was started by hand.
-        env = {"KAFKA_PORT": "19392", **os.environ, "KAFKA_DIR": str(self.kafka_dir)}
-        return subprocess.check_output([ROOT / "scripts/kafka", *arguments], env=env, text=True)
-
-    def broker_cpu_seconds(self) -> float:
-        return sum(cpu_seconds(int(pid.read_text())) for pid in self.kafka_dir.glob("*/pid"))
-
-    def config(
-        self, engine: str, port: int, suppliers: int = 1, customers: int = 1, link: str = ""
-    ) -> str:
-        text = "".join(f"[customers.c{n}]\npassword = 'pw'\n" for n in range(customers))
-        for n in range(suppliers):
-            text += f"[suppliers.s{n}]\naddress = '127.0.0.1:{port}'\n"
-            text += f"system_id = 's{n}'\npassword = 'pw'\n{link}\n"
-            text += f"[[routes]]\nprefixes = ['{4477 + n}']\nsuppliers = ['s{n}']\n"
-        if engine == "kafka":
-            text += f"[kafka]\nbrokers = {self.brokers}\ncluster_key = '{'5a' * 32}'\n"
-            text += f"topic_prefix = 'm{time.monotonic_ns()}'\n"
-        return text
-
-    async def node(self, config: str) -> Node:
-        node = Node(self.options.binary.resolve(), Path(tempfile.mkdtemp(dir=self.folder)), config)
-        self.cleanup.callback(node.discard)
-        await node.start()
-        await node.ready()
-        return node
 
 
 async def failover(lab: Lab) -> None:
@@ -171,18 +130,18 @@ def seconds(times: list[float]) -> str:
     return ", ".join(f"{it:.2f}" for it in times) + " s"
 
 
-def disk_mib(folder: Path) -> str:
-    return subprocess.check_output(["du", "-sm", folder], text=True).split()[0]
-
-
 def main() -> None:
-    figures = {it.__name__: it for it in (failover, restore, idle)}
+    figures = {it.__name__: it for it in (failover, restore, idle, backlog)}
     parser = argparse.ArgumentParser("python3 scripts/measure", description=__doc__)
     parser.add_argument("figure", choices=figures)
     parser.add_argument("--binary", type=Path, default=ROOT / "target/release/smsluice")
     parser.add_argument("--brokers", type=int, default=1)
+    parser.add_argument("--bootstrap", help="brokers that are running, in place of its own")
     parser.add_argument("--runs", type=int, default=3, help="of each failover or restart")
     parser.add_argument("--pending", type=int, default=1_000_000, help="receipts, for restore")
+    parser.add_argument("--size", type=int, default=2_000_000, help="messages, for backlog")
+    parser.add_argument("--engine", choices=["embedded", "kafka"], help="for backlog; default both")
+    parser.add_argument("--no-move", action="store_true", help="end backlog before its move")
     options = parser.parse_args()
     if not options.binary.is_file():
         parser.error(f"there is no {options.binary}; run `cargo build --release`")

@@ -22,7 +22,7 @@ class Peer(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport, self.input = cast(asyncio.Transport, transport), b""
 
-    def on_pdu(self, command: int, status: int, sequence: int) -> bytes:
+    def on_pdu(self, command: int, status: int, sequence: int, body: bytes) -> bytes:
         raise NotImplementedError
 
     def data_received(self, data: bytes) -> None:
@@ -31,8 +31,8 @@ class Peer(asyncio.Protocol):
             length, command, status, sequence = HEADER.unpack_from(data, at)
             if len(data) - at < length:
                 break
+            output.append(self.on_pdu(command, status, sequence, data[at + 16 : at + length]))
             at += length
-            output.append(self.on_pdu(command, status, sequence))
         self.input = data[at:]
         self.write(b"".join(output))
 
@@ -50,9 +50,12 @@ class Supplier:
 
     async def listen(self) -> Self:
         loop = asyncio.get_running_loop()
-        self.server = await loop.create_server(lambda: Link(self), "127.0.0.1", 0, backlog=1024)
+        self.server = await loop.create_server(self.connect, "127.0.0.1", 0, backlog=1024)
         self.port = self.server.sockets[0].getsockname()[1]
         return self
+
+    def connect(self) -> "Link":
+        return Link(self)
 
     def send_receipt(self, number: int) -> None:
         text = b"id:%016x sub:001 dlvrd:001 stat:DELIVRD err:000" % number
@@ -63,7 +66,7 @@ class Link(Peer):
     def __init__(self, supplier: Supplier) -> None:
         self.supplier, self.first_submit_at = supplier, 0.0
 
-    def on_pdu(self, command: int, status: int, sequence: int) -> bytes:
+    def on_pdu(self, command: int, status: int, sequence: int, body: bytes) -> bytes:
         supplier = self.supplier
         if command & RESPONSE:
             return b""
@@ -117,7 +120,7 @@ class Customer(Peer):
             output += pdu(SUBMIT, self.sequence, short_message(b"4477%08d" % self.sequence, text))
         return output
 
-    def on_pdu(self, command: int, status: int, sequence: int) -> bytes:
+    def on_pdu(self, command: int, status: int, sequence: int, body: bytes) -> bytes:
         if command == BIND | RESPONSE:
             self.bound.set_result(status == 0)
         elif command == SUBMIT | RESPONSE:

@@ -49,6 +49,7 @@ mod interop;
 mod links;
 mod mo;
 mod outages;
+mod queues;
 mod receipts;
 mod restarts;
 mod retries;
