@@ -1,5 +1,6 @@
 //! query_sm and cancel_sm, and the times that a customer sets.
 
+use std::fs;
 use std::io::Read;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -106,14 +107,16 @@ fn a_query_follows_a_message_from_its_response_to_its_end(engine: Engine) {
     carrier.hold_receipts();
     let first = acme.submit(&udh_part(9, 1, 2, "Hello, "));
     assert_eq!(asker.query(&first), ENROUTE, "its group is still open");
+    let repeat = acme.submit(&udh_part(9, 1, 2, "Hello, "));
     let second = acme.submit(&udh_part(9, 2, 2, "world"));
     assert_eq!(asker.query(&second), ENROUTE);
     carrier.until("both parts", |totals| totals.accepted == 2);
     assert_eq!(asker.query(&second), ENROUTE);
     assert_eq!(asker.cancel(&first), Err(Status::CANCEL_FAILED));
     carrier.release();
-    acme.expect_delivered(&[first.clone(), second.clone()]);
+    acme.expect_delivered(&[first.clone(), repeat.clone(), second.clone()]);
     assert_eq!(asker.await_state(&second, State::Delivered), 0);
+    assert_eq!(asker.query(&repeat), Ok(State::Delivered));
 
     let mut mistyped = first.to_vec();
     mistyped[31] = if mistyped[31] == b'0' { b'1' } else { b'0' };
@@ -151,6 +154,20 @@ fn a_waiting_message_is_cancelled_by_its_customer_alone(engine: Engine) {
     assert_eq!(asker.cancel(&kept), Err(Status::CANCEL_FAILED));
     acme.expect_nothing_more();
     assert_eq!(carrier.texts(), ["kept", "marker"]);
+}
+
+#[test]
+fn a_cancel_finds_a_message_that_was_rerouted() {
+    let (_port, gateway) = start_without_supplier(Engine::Embedded, "");
+    let acme = gateway.transceiver();
+    let id = acme.submit(&single("Hi"));
+    // The new supplier is no more up than the old, so the message waits there.
+    let file = fs::read_to_string(gateway.dir().join("smsluice.toml")).unwrap();
+    fs::write(gateway.dir().join("new.toml"), file.replace("carrier", "hub")).unwrap();
+    gateway.command(&["apply", "new.toml"]).success();
+    assert_eq!(gateway.event("rerouted")["supplier"], "hub");
+    assert_eq!(Asker::bind(gateway.address(), "acme").cancel(&id), Ok(()));
+    acme.expect_failed(&[id], State::Deleted, "011");
 }
 
 #[test]
