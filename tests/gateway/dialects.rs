@@ -13,6 +13,7 @@ fn customers_that_bind_as_3_3_or_5_0_get_receipts_that_they_can_read() {
         let bind = Bind { interface_version, ..Bind::new(BindKind::Transceiver, "acme", PASSWORD) };
         let acme = wait("a bind", Customer::bind(gateway.address(), bind)).unwrap();
         let id = wait("an id", acme.submit(&single("Hi"))).unwrap();
+        assert_eq!(id.len(), if has_tlvs { 32 } else { 8 });
         let sm = wait("a receipt", acme.next_delivery()).unwrap();
         let receipt = Receipt::parse(&sm).unwrap();
         assert_eq!((receipt.id, receipt.state), (id, State::Delivered));
