@@ -1,16 +1,16 @@
 //! One node's settings.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
 use bytesize::{GIB, MIB};
-use ipnet::IpNet;
 
 use crate::error::{ConfigError, Remark, Result};
-use crate::reader::{self, Place, Table, Value};
-use crate::value::{self, DAY, HOUR, SECOND, boolean, count, duration_up_to, size_at_least};
+use crate::listener::{Listener, Ports};
+use crate::reader::{self, Table};
+use crate::value::{self, DAY, HOUR, SECOND, boolean, duration_up_to, size_at_least};
 use crate::{Catalogue, Draft, Kafka, schema};
 
 /// A whole file, with defaults applied, secrets read and relative paths taken from its folder.
@@ -19,7 +19,7 @@ pub struct Config {
     /// The file that it came from.
     pub path: PathBuf,
     pub node: Node,
-    pub smpp: Smpp,
+    pub smpp: Listener,
     pub http: Http,
     pub admin: Admin,
     pub events: Events,
@@ -40,20 +40,6 @@ pub struct Node {
     pub drain_timeout: Duration,
     /// In bytes. With less free, the embedded engine answers "try later".
     pub min_free_disk: u64,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Smpp {
-    pub listen: SocketAddr,
-    pub max_connections: usize,
-    trusted_proxies: Vec<IpNet>,
-}
-
-impl Smpp {
-    /// Whether a connection from this address may begin with a PROXY header.
-    pub fn trusts(&self, peer: IpAddr) -> bool {
-        self.trusted_proxies.iter().any(|network| network.contains(&peer.to_canonical()))
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,22 +78,21 @@ impl Config {
         Ok(Self { path: path.as_ref().into(), warnings, ..config })
     }
 
+    /// Every listener's certificate, to be read again on SIGHUP.
+    pub fn certificates(&self) -> Vec<tls::Acceptor> {
+        self.smpp.tls.iter().map(|tls| tls.acceptor.clone()).collect()
+    }
+
     fn read(file: &Table) -> Result<Self> {
         let smpp = file.table("smpp", &schema::SMPP)?;
         let http = file.table("http", &schema::HTTP)?;
         let admin = file.table("admin", &schema::ADMIN)?;
-        let mut listeners = Listeners::default();
+        let mut ports = Ports::default();
         Ok(Self {
             node: Node::read(&file.table("node", &schema::NODE)?)?,
-            smpp: Smpp {
-                listen: listeners.add("smpp", &smpp, 2775)?,
-                max_connections: smpp
-                    .optional("max_connections", count(1..=1_000_000))?
-                    .unwrap_or(10_000),
-                trusted_proxies: smpp.optional("trusted_proxies", networks)?.unwrap_or_default(),
-            },
-            http: Http { listen: listeners.add("http", &http, 8080)? },
-            admin: Admin { listen: listeners.add("admin", &admin, 9775)? },
+            smpp: Listener::read("smpp", &smpp, &schema::SMPP_TLS, [2775, 3550], &mut ports)?,
+            http: Http { listen: ports.add("http", &http, 8080)? },
+            admin: Admin { listen: ports.add("admin", &admin, 9775)? },
             events: Events::read(&file.table("events", &schema::EVENTS)?)?,
             history: crate::History::read(&file.table("history", &schema::HISTORY)?)?,
             kafka: file.optional("kafka", |kafka| Kafka::read(&kafka.table(&schema::KAFKA)?))?,
@@ -140,49 +125,6 @@ impl Events {
             include_text: table.optional("include_text", boolean)?.unwrap_or(false),
         })
     }
-}
-
-fn networks(value: &Value) -> Result<Vec<IpNet>> {
-    let network = |value: &Value| {
-        let text = value::text(value)?.trim();
-        let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-        network.map_err(|_| value.place.error(r#"must be like "10.0.0.5" or "10.0.0.0/24""#))
-    };
-    value::list(value, r#"["10.0.0.0/24"]"#)?.iter().map(network).collect()
-}
-
-/// The listening addresses read so far, so that a clash is found before anything starts.
-#[derive(Default)]
-struct Listeners<'a>(Vec<(&'static str, SocketAddr, Place<'a>)>);
-
-impl<'a> Listeners<'a> {
-    fn add(
-        &mut self,
-        name: &'static str,
-        table: &Table<'a>,
-        default_port: u16,
-    ) -> Result<SocketAddr> {
-        let written = table.optional("listen", value::listen_address)?;
-        let address = written.unwrap_or((Ipv4Addr::LOCALHOST, default_port).into());
-        let place = table.place_of("listen");
-        if let Some((other, _, other_place)) = self.0.iter().find(|other| clash(address, other.1)) {
-            // Point at a line that the operator wrote, not at a default.
-            let (place, other) =
-                if written.is_some() { (&place, *other) } else { (other_place, name) };
-            let port = address.port();
-            return Err(
-                place.error(format!("[{other}] listens on port {port} too; change one of them"))
-            );
-        }
-        self.0.push((name, address, place));
-        Ok(address)
-    }
-}
-
-fn clash(a: SocketAddr, b: SocketAddr) -> bool {
-    let covers =
-        |a: SocketAddr, b: SocketAddr| a.ip().is_unspecified() && a.is_ipv4() == b.is_ipv4();
-    a.port() != 0 && a.port() == b.port() && (a.ip() == b.ip() || covers(a, b) || covers(b, a))
 }
 
 #[cfg(test)]

@@ -13,6 +13,11 @@ pub struct Customer {
     /// Also its system_id.
     pub name: String,
     pub password: Password,
+    pub access: crate::Access,
+    /// Long messages that may lack parts at one time, on all nodes together.
+    pub max_open_groups: u32,
+    /// Messages that may wait in suppliers' queues.
+    pub max_backlog: u32,
     /// The destinations whose MOs it gets, normalised: each is a number, or a prefix and `*`.
     pub numbers: Vec<String>,
     pub max_binds: usize,
@@ -44,6 +49,13 @@ impl Customer {
         Ok(Self {
             name: name.to_owned(),
             password: table.required("password", r#""...""#, Password::read)?,
+            access: crate::Access::read(table)?,
+            max_open_groups: table
+                .optional("max_open_groups", integer(1..=100_000_000))?
+                .unwrap_or(100_000),
+            max_backlog: table
+                .optional("max_backlog", integer(1..=4_000_000_000))?
+                .unwrap_or(50_000_000),
             numbers: table.optional("numbers", numbers)?.unwrap_or_default(),
             max_binds: table.optional("max_binds", count(1..=65_535))?.unwrap_or(64),
             rate: table.optional("rate", integer(1..=1_000_000))?,
@@ -95,6 +107,9 @@ mod tests {
             profile: Profile::default(),
             name: "acme".into(),
             password: Password::Clear(crate::Secret::new("s3cret")),
+            access: crate::Access::default(),
+            max_open_groups: 100_000,
+            max_backlog: 50_000_000,
             numbers: Vec::new(),
             max_binds: 64,
             rate: None,

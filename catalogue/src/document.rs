@@ -102,6 +102,7 @@ impl Document {
         let gone = all.filter(|(name, _)| new.supplier(name).is_none());
         Self::of_suppliers(gone.map(|(name, supplier)| {
             let mut keys = supplier.table().cloned().unwrap_or_default();
+            keys.remove("tls");
             // The reader insists on one.
             keys.insert("password".into(), Item::hidden(&Secret::new("-")));
             (name.clone(), Item::from(keys))

@@ -7,9 +7,11 @@
 //! Whatever loads is complete and in range. Whatever does not is refused with its file, line, key
 //! and mend, and never with a secret. `docs/configuration.md` is the reference.
 
+mod access;
 mod catalogue;
 mod config;
 mod customer;
+mod dial;
 mod difference;
 mod document;
 mod error;
@@ -18,7 +20,9 @@ mod item;
 mod kafka;
 mod key;
 mod lane;
+mod listener;
 mod password;
+mod pem;
 mod prefix;
 pub mod profile;
 mod reader;
@@ -31,9 +35,11 @@ mod supplier;
 mod testing;
 mod value;
 
+pub use access::{Access, Denial};
 pub use catalogue::{Catalogue, Current};
-pub use config::{Admin, Config, Events, Http, Node, Smpp};
+pub use config::{Admin, Config, Events, Http, Node};
 pub use customer::Customer;
+pub use dial::Dial;
 pub use difference::Change;
 pub use document::{Document, Draft, Settings};
 pub use error::{ConfigError, Remark};
@@ -41,6 +47,7 @@ pub use history::History;
 pub use kafka::Kafka;
 pub use key::{Key, NoRandomness};
 pub use lane::{Lane, UnknownLane};
+pub use listener::{Listener, TlsListener};
 pub use password::Password;
 pub use profile::Profile;
 pub use profile::{Reaction, StatusProfile};

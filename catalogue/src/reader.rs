@@ -186,6 +186,10 @@ impl<'a> Table<'a> {
         }
     }
 
+    pub fn empty(place: Place<'a>, schema: &'static Schema) -> Self {
+        Self { place, entries: Vec::new(), schema }
+    }
+
     pub fn entries(&self) -> &[(&'a str, Value<'a>)] {
         &self.entries
     }

@@ -28,7 +28,15 @@ pub(crate) const NODE_SETTINGS: [&str; 7] =
 pub(crate) const NODE: Schema =
     Schema { header: "[node]", keys: &["data_dir", "drain_timeout", "min_free_disk"] };
 pub(crate) const SMPP: Schema =
-    Schema { header: "[smpp]", keys: &["listen", "max_connections", "trusted_proxies"] };
+    Schema { header: "[smpp]", keys: &["listen", "max_connections", "trusted_proxies", "tls"] };
+pub(crate) const SMPP_TLS: Schema =
+    Schema { header: "[smpp.tls]", keys: &["listen", "certificate", "key"] };
+pub(crate) const CUSTOMER_TLS: Schema =
+    Schema { header: "[customers.NAME.tls]", keys: &["fingerprints", "ca", "client_name"] };
+pub(crate) const SUPPLIER_TLS: Schema = Schema {
+    header: "[suppliers.NAME.tls]",
+    keys: &["ca", "fingerprints", "server_name", "certificate", "key"],
+};
 pub(crate) const HTTP: Schema = Schema { header: "[http]", keys: &["listen"] };
 pub(crate) const ADMIN: Schema = Schema { header: "[admin]", keys: &["listen"] };
 pub(crate) const EVENTS: Schema =
@@ -43,6 +51,10 @@ pub(crate) const CUSTOMER: Schema = Schema {
     header: "[customers.NAME]",
     keys: &[
         "password",
+        "allowed_addresses",
+        "tls",
+        "max_open_groups",
+        "max_backlog",
         "numbers",
         "max_binds",
         "rate",
@@ -57,6 +69,9 @@ pub(crate) const SUPPLIER: Schema = Schema {
     header: "[suppliers.NAME]",
     keys: &[
         "address",
+        "fallback_addresses",
+        "source_address",
+        "tls",
         "system_id",
         "password",
         "system_type",
@@ -123,8 +138,21 @@ pub(crate) const ROUTE: Schema =
     Schema { header: "[[routes]]", keys: &["prefixes", "suppliers", "lane"] };
 
 pub(crate) const TABLES: &[&Schema] = &[
-    &NODE, &SMPP, &HTTP, &ADMIN, &EVENTS, &HISTORY, &KAFKA, &ASSEMBLY, &CUSTOMER, &SUPPLIER,
-    &PROFILE, &ROUTE,
+    &NODE,
+    &SMPP,
+    &SMPP_TLS,
+    &CUSTOMER_TLS,
+    &SUPPLIER_TLS,
+    &HTTP,
+    &ADMIN,
+    &EVENTS,
+    &HISTORY,
+    &KAFKA,
+    &ASSEMBLY,
+    &CUSTOMER,
+    &SUPPLIER,
+    &PROFILE,
+    &ROUTE,
 ];
 
 /// The headers of the tables that take this key.

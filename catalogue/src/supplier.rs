@@ -13,6 +13,7 @@ pub struct Supplier {
     pub name: String,
     /// `host:port`, not yet looked up.
     pub address: String,
+    pub dial: crate::Dial,
     pub system_id: String,
     pub password: Secret,
     pub system_type: String,
@@ -59,6 +60,7 @@ impl Supplier {
         let supplier = Self {
             name: name.to_owned(),
             address: table.required("address", r#""host:port""#, value::host_and_port)?,
+            dial: crate::Dial::read(table)?,
             system_id: table.required("system_id", r#""...""#, bind_field(15))?,
             password: table.required("password", r#""...""#, value::password)?,
             system_type: table.optional("system_type", bind_field(12))?.unwrap_or_default(),
@@ -115,6 +117,7 @@ mod tests {
             profile: Profile::default(),
             name: "carrier".into(),
             address: "127.0.0.1:2776".into(),
+            dial: crate::Dial::default(),
             system_id: "sluice".into(),
             password: Secret::new("pw"),
             system_type: String::new(),

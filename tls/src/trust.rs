@@ -1,0 +1,148 @@
+//! Whose certificates are believed.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use rustls::RootCertStore;
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::pki_types::UnixTime;
+use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
+
+use crate::identity::{Fault, certificates};
+use crate::{Certificate, PROVIDER, ServerName};
+
+/// A certificate's SHA-256, as `openssl x509 -fingerprint -sha256` prints it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fingerprint([u8; 32]);
+
+impl Fingerprint {
+    pub fn of(certificate: &Certificate) -> Self {
+        Self(digest(&SHA256, certificate).as_ref().try_into().expect("SHA-256 gives 32 bytes"))
+    }
+}
+
+impl FromStr for Fingerprint {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let digits = text.split_once('=').map_or(text, |(_label, digits)| digits);
+        hex::FromHex::from_hex(digits.trim().replace([':', ' '], "")).map(Self)
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.map(|byte| format!("{byte:02X}")).join(":"))
+    }
+}
+
+/// At least one.
+#[derive(Clone, Debug)]
+pub struct Authorities(Arc<RootCertStore>);
+
+impl Authorities {
+    pub fn from_pem(pem: &[u8]) -> Result<Self, Fault> {
+        let mut roots = RootCertStore::empty();
+        for (certificate, number) in certificates(pem)?.into_iter().zip(1..) {
+            roots.add(certificate).map_err(|_| {
+                Fault::Certificate(format!("its certificate {number} is malformed; remove it"))
+            })?;
+        }
+        Ok(Self(roots.into()))
+    }
+
+    /// Reads the system's files, so it blocks.
+    pub(crate) fn of_system() -> Option<Self> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        (!roots.is_empty()).then(|| Self(roots.into()))
+    }
+}
+
+impl PartialEq for Authorities {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.roots == other.0.roots
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trust {
+    /// What these have issued, within its dates and for the name expected.
+    Authorities(Authorities),
+    /// Just these certificates, whatever their issuers, dates and names.
+    Pinned(Vec<Fingerprint>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Distrust {
+    #[error("it showed no certificate")]
+    Absent,
+    #[error("its certificate, with fingerprint {0}, is not in tls.fingerprints")]
+    NotPinned(Fingerprint),
+    #[error(
+        "its certificate, with fingerprint {0}, is from no trusted authority; \
+         give the authority in tls.ca, or confirm the fingerprint and list it in tls.fingerprints"
+    )]
+    UnknownIssuer(Fingerprint),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl Trust {
+    /// Judges the chain that a client showed in its handshake.
+    pub fn check_client(
+        &self,
+        chain: &[Certificate],
+        name: Option<&ServerName>,
+    ) -> Result<(), Distrust> {
+        let (own, intermediates) = chain.split_first().ok_or(Distrust::Absent)?;
+        self.check(own, name, |roots| {
+            let verifier =
+                WebPkiClientVerifier::builder_with_provider(roots.clone(), PROVIDER.clone());
+            let verifier = verifier.build().expect("there is an authority");
+            verifier.verify_client_cert(own, intermediates, UnixTime::now()).map(drop)
+        })
+    }
+
+    pub(crate) fn check_server(
+        &self,
+        own: &Certificate,
+        intermediates: &[Certificate],
+        name: &ServerName,
+        now: UnixTime,
+    ) -> Result<(), Distrust> {
+        self.check(own, Some(name), |roots| {
+            let (own, algorithms) =
+                (own.try_into()?, PROVIDER.signature_verification_algorithms.all);
+            verify_server_cert_signed_by_trust_anchor(&own, roots, intermediates, now, algorithms)
+        })
+    }
+
+    fn check(
+        &self,
+        own: &Certificate,
+        name: Option<&ServerName>,
+        check_issuer: impl FnOnce(&Arc<RootCertStore>) -> Result<(), rustls::Error>,
+    ) -> Result<(), Distrust> {
+        use rustls::CertificateError::{BadSignature, Other, UnknownIssuer};
+        let fingerprint = Fingerprint::of(own);
+        let roots = match self {
+            Self::Pinned(pins) if pins.contains(&fingerprint) => return Ok(()),
+            Self::Pinned(_) => return Err(Distrust::NotPinned(fingerprint)),
+            Self::Authorities(Authorities(roots)) => roots,
+        };
+        let check_name = |name| verify_server_name(&ParsedCertificate::try_from(own)?, name);
+        check_issuer(roots).and_then(|()| name.map_or(Ok(()), check_name)).map_err(|error| {
+            match error {
+                // The last is what the usual self-signed certificate gets, for being an authority.
+                rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature | Other(_)) => {
+                    Distrust::UnknownIssuer(fingerprint)
+                }
+                // It may quote the certificate's names.
+                error => Distrust::Invalid(error.to_string().replace(char::is_control, " ")),
+            }
+        })
+    }
+}
