@@ -8,9 +8,9 @@
 //! Contents leave as they arrived, and every row goes away in time.
 //!
 //! Known gaps: messages that are open together under one reference can be told apart only by bind
-//! and order. A late repeat is recognised only against the last message of its reference. Open
-//! groups are bounded for each reference, but not for each account.
+//! and order. A late repeat is recognised only against the last message of its reference.
 
+mod census;
 mod counters;
 mod dispatch;
 mod group;

@@ -80,6 +80,15 @@ impl Reference {
         Some(self.end(at))
     }
 
+    /// Ends the group that was opened last.
+    pub fn take_newest(&mut self) -> Leaving {
+        self.end(self.groups.len() - 1)
+    }
+
+    pub fn open_groups(&self) -> usize {
+        self.groups.len()
+    }
+
     /// Remembers a whole message that has just left.
     pub fn finish(&mut self, original: Original, digests: Vec<u32>, now: Timestamp) {
         let finished = Finished { original, digests, at: now.0 };

@@ -7,6 +7,7 @@ use sms::number::normalise;
 use stream::{Context, DueRow, Result, Stage, Table, Timestamp};
 use view::View;
 
+use crate::census::Census;
 use crate::dispatch::{Dispatch, Draft};
 use crate::held;
 use crate::reference::{Leaving, Reference};
@@ -18,6 +19,7 @@ pub struct Assembler {
     catalogue: Current,
     dispatch: Dispatch,
     grace: Grace,
+    census: Census,
     /// Reused from part to part.
     key: Vec<u8>,
 }
@@ -27,18 +29,24 @@ impl Assembler {
     pub fn new(view: impl Into<View>, include_text: bool) -> Self {
         let view = view.into();
         let catalogue = view.catalogue.clone();
+        let census = Census::new(view.clone());
         let dispatch = Dispatch::new(view, include_text);
-        Self { catalogue, dispatch, grace: Grace::default(), key: Vec::new() }
+        Self { catalogue, dispatch, census, grace: Grace::default(), key: Vec::new() }
     }
 
     fn join(&mut self, key: &[u8], part: Part, cx: &mut Context) -> Result<()> {
         let mut reference = Reference::from(REFERENCES.take(cx, key)?.unwrap_or_default());
         let deadline = cx.now() + self.catalogue.load().assembly_timeout;
+        let before = reference.open_groups();
         reference.add(part, deadline, cx)?;
+        if reference.open_groups() > before && self.census.is_overfull(account(key)) {
+            let leaving = reference.take_newest();
+            self.send(leaving, &mut reference, cx)?;
+        }
         while let Some(leaving) = reference.take_ready().or_else(|| reference.take_excess()) {
             self.send(leaving, &mut reference, cx)?;
         }
-        self.keep(key, reference, cx);
+        self.keep(key, reference, before, cx);
         Ok(())
     }
 
@@ -70,7 +78,8 @@ impl Assembler {
         Ok(())
     }
 
-    fn keep(&self, key: &[u8], reference: Reference, cx: &mut Context) {
+    fn keep(&mut self, key: &[u8], reference: Reference, groups_before: usize, cx: &mut Context) {
+        self.census.count(account(key), groups_before, reference.open_groups());
         if let Some((due, _)) = reference.next_timer(&self.grace) {
             REFERENCES.insert(cx, key, &reference.into(), Some(due));
         }
@@ -83,7 +92,12 @@ impl Stage for Assembler {
 
     fn open(&mut self, cx: &mut Context) -> Result<()> {
         self.grace = Grace::new(cx.now(), self.catalogue.load().assembly_timeout);
+        self.census.open(cx)?;
         self.dispatch.open(cx)
+    }
+
+    fn flush(&mut self, cx: &mut Context) -> Result<()> {
+        self.census.flush(cx)
     }
 
     fn process(&mut self, mut part: Part, cx: &mut Context) -> Result<()> {
@@ -101,13 +115,14 @@ impl Stage for Assembler {
     fn on_due(&mut self, row: DueRow, cx: &mut Context) -> Result<()> {
         let Some((key, row)) = REFERENCES.claim(&row)? else { return Ok(()) };
         let mut reference = Reference::from(row);
+        let before = reference.open_groups();
         // One timer at a time: only the engine knows whether unread input comes before the next.
         let has_come = |(due, _): &(Timestamp, _)| *due <= cx.now();
         if let Some((_, timer)) = reference.next_timer(&self.grace).filter(has_come) {
             let leaving = reference.fire(timer);
             self.send(leaving, &mut reference, cx)?;
         }
-        self.keep(key, reference, cx);
+        self.keep(key, reference, before, cx);
         Ok(())
     }
 }
@@ -120,11 +135,17 @@ fn is_one_of_several(part: &Part) -> bool {
 
 fn write_key(part: &Part, key: &mut Vec<u8>) {
     key.clear();
-    key.extend([part.direction as u8, part.total as u8]);
-    key.extend(part.reference.to_be_bytes());
+    key.push(part.direction as u8);
     key.extend_from_slice(part.account.as_bytes());
+    key.extend([0, part.total as u8]);
+    key.extend(part.reference.to_be_bytes());
     for address in [&part.header.source, &part.header.destination] {
         key.push(0);
         key.extend_from_slice(normalise(address));
     }
+}
+
+/// The start of a key: the direction, then the account's name.
+fn account(key: &[u8]) -> &[u8] {
+    &key[..1 + key[1..].iter().take_while(|byte| **byte != 0).count()]
 }

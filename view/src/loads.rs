@@ -10,10 +10,12 @@ use parking_lot::Mutex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, prost::Enumeration)]
 pub enum Load {
-    /// Long messages that still lack parts.
+    /// A customer's long messages that still lack parts.
     OpenGroups = 0,
     /// Messages in suppliers' queues.
     Backlog = 1,
+    /// A supplier's long MOs that still lack parts.
+    OpenMoGroups = 2,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

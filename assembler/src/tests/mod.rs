@@ -1,5 +1,6 @@
 //! The rig that the assembler's tests share.
 
+mod bounds;
 mod joining;
 mod property;
 mod repeats;
