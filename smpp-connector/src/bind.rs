@@ -5,10 +5,15 @@ use std::time::{Duration, Instant};
 
 use catalogue::Supplier;
 use edge::{Sender, Tag};
-use smpp::{BindKind, Session, SessionConfig};
+use smpp::{BindKind, CloseReason, Session, SessionConfig, Status};
 
 const FIRST_RECONNECT: Duration = Duration::from_millis(100);
 const LONGEST_RECONNECT: Duration = Duration::from_secs(10);
+/// Suppliers lock accounts that keep trying wrong credentials.
+const FIRST_REBIND: Duration = Duration::from_secs(10);
+const LONGEST_REBIND: Duration = Duration::from_mins(2);
+const BAD_CREDENTIALS: [Status; 3] =
+    [Status::INVALID_PASSWORD, Status::INVALID_SYSTEM_ID, Status::INVALID_SYSTEM_TYPE];
 /// A connection that lasted this long was no failure.
 const STEADY: Duration = Duration::from_secs(10);
 
@@ -22,8 +27,19 @@ pub struct Bind {
     pub reconnect_at: Instant,
     /// The last try to connect or bind failed, and the next is not likely to do better.
     pub is_turned_away: bool,
+    /// The supplier's address, then its fallbacks.
+    hosts: Vec<Host>,
+    host: usize,
+    /// Whether the present connection has been bound.
+    has_bound: bool,
     connected_at: Instant,
     failures: u32,
+    /// Of the credentials, since they were last accepted.
+    refusals: u32,
+}
+
+struct Host {
+    address: String,
     /// The last warning, so that a lasting fault is logged once.
     complaint: String,
 }
@@ -45,9 +61,21 @@ impl Bind {
             is_turned_away: false,
             connected_at: now,
             failures: 0,
-            complaint: String::new(),
+            refusals: 0,
+            has_bound: false,
+            hosts: Vec::from_iter(
+                std::iter::once(&supplier.address)
+                    .chain(&supplier.dial.fallback_addresses)
+                    .map(|address| Host { address: address.clone(), complaint: String::new() }),
+            ),
+            host: 0,
         };
         (0..supplier.binds + supplier.receiver_binds).map(bind).collect()
+    }
+
+    /// Where the present connection goes, or else the next.
+    pub fn address(&self) -> &str {
+        &self.hosts[self.host].address
     }
 
     pub fn connected(&mut self, supplier: &Supplier, now: Instant) {
@@ -57,7 +85,7 @@ impl Bind {
         };
         self.session = Some(Session::client(session_config(supplier), bind, now));
         self.connection = fastrand::u64(..);
-        self.connected_at = now;
+        (self.connected_at, self.has_bound) = (now, false);
     }
 
     pub fn update(&mut self, supplier: &Supplier) {
@@ -65,26 +93,61 @@ impl Bind {
     }
 
     pub fn bound(&mut self) {
-        tracing::info!("{}: bound as {}", self.name, self.kind);
-        self.complaint.clear();
+        tracing::info!("{}: bound as {} at {}", self.name, self.kind, self.address());
+        self.hosts[self.host].complaint.clear();
+        (self.has_bound, self.refusals) = (true, 0);
     }
 
-    /// The connection has ended, or could not be made.
+    pub fn closed(&mut self, why: CloseReason, now: Instant) {
+        match why {
+            CloseReason::BindRefused(status) if BAD_CREDENTIALS.contains(&status) => {
+                tracing::error!(
+                    "{}: {} refuses our credentials with {status}; check system_id, password and \
+                     system_type. Trying again slowly",
+                    self.name,
+                    self.address()
+                );
+                self.refusals = self.refusals.saturating_add(1);
+                self.retry(
+                    self.host + 1,
+                    now,
+                    edge::backoff(self.refusals, FIRST_REBIND, LONGEST_REBIND),
+                );
+            }
+            // It still counts our last connection, so a bind at another host would be one too many.
+            CloseReason::BindRefused(Status::ALREADY_BOUND) => self.back_off(self.host, why, now),
+            _ if self.has_bound && now >= self.connected_at + STEADY => {
+                self.failures = 0;
+                self.back_off(0, why, now);
+            }
+            _ => self.failed(why, now),
+        }
+    }
+
+    /// The connection could not be made, or did not last.
     pub fn failed(&mut self, why: impl Display, now: Instant) {
-        self.is_turned_away = self.session.is_none();
-        let was_steady = self.session.is_some() && now >= self.connected_at + STEADY;
-        self.failures = if was_steady { 1 } else { self.failures.saturating_add(1) };
-        let pause = edge::backoff(self.failures, FIRST_RECONNECT, LONGEST_RECONNECT);
+        self.back_off(self.host + 1, why, now);
+        self.is_turned_away = self.session.is_none() && self.failures as usize >= self.hosts.len();
+    }
+
+    fn back_off(&mut self, next_host: usize, why: impl Display, now: Instant) {
+        self.warn(format_args!("{why}; trying again"));
+        self.failures = self.failures.saturating_add(1);
+        let rounds = self.failures.div_ceil(self.hosts.len() as u32);
+        self.retry(next_host, now, edge::backoff(rounds, FIRST_RECONNECT, LONGEST_RECONNECT));
+    }
+
+    fn retry(&mut self, host: usize, now: Instant, pause: Duration) {
+        self.host = host % self.hosts.len();
         // Spread out, so that a supplier that comes back is not met by every bind at once.
         self.reconnect_at = now + pause.mul_f32(0.75 + fastrand::f32() / 4.0);
-        self.warn(format_args!("{why}; trying again"));
     }
 
     pub fn warn(&mut self, complaint: impl Display) {
-        let complaint = complaint.to_string();
-        if complaint != self.complaint {
+        let (complaint, last) = (complaint.to_string(), &mut self.hosts[self.host].complaint);
+        if complaint != *last {
             tracing::warn!("{}: {complaint}", self.name);
-            self.complaint = complaint;
+            *last = complaint;
         }
     }
 
@@ -107,5 +170,80 @@ fn session_config(supplier: &Supplier) -> SessionConfig {
         enquire_link_interval: supplier.enquire_link_interval,
         response_timeout: supplier.response_timeout,
         ..edge::session_config(&supplier.profile)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use catalogue::Catalogue;
+
+    use super::*;
+
+    struct Rig(Bind, Supplier, Instant);
+
+    impl Rig {
+        fn new() -> Self {
+            let text = "[suppliers.s]\naddress = 'a:1'\nfallback_addresses = ['b:1', 'c:1']\n\
+                        system_id = 'us'\npassword = 'pw'";
+            let supplier = Supplier::clone(Catalogue::parse(text).unwrap().supplier("s").unwrap());
+            let now = Instant::now();
+            Self(Bind::all(&supplier, now).remove(0), supplier, now)
+        }
+
+        /// One connection. Returns the next host, and the seconds until it is tried.
+        fn end(&mut self, why: CloseReason, lasts: Duration) -> (char, f32) {
+            let Self(bind, supplier, now) = self;
+            bind.connected(supplier, *now);
+            if why == CloseReason::PeerClosed {
+                bind.bound();
+            }
+            bind.closed(why, *now + lasts);
+            let pause = bind.reconnect_at - (*now + lasts);
+            *now = bind.reconnect_at;
+            (bind.address().as_bytes()[0].into(), pause.as_secs_f32())
+        }
+
+        fn refuse(&mut self, status: Status) -> (char, f32) {
+            self.end(CloseReason::BindRefused(status), Duration::ZERO)
+        }
+    }
+
+    #[test]
+    fn hosts_are_tried_in_turn_and_from_the_first_after_a_steady_bind() {
+        let mut rig = Rig::new();
+        let tries = [(); 4].map(|()| rig.end(CloseReason::BindTimedOut, STEADY));
+        assert_eq!(tries.map(|(host, _)| host), ['b', 'c', 'a', 'b']);
+        assert!(tries[2].1 < 0.11 && tries[3].1 > 0.11, "{tries:?}");
+        assert_eq!(rig.end(CloseReason::PeerClosed, STEADY).0, 'a');
+    }
+
+    #[test]
+    fn a_supplier_is_out_of_reach_only_once_every_host_has_failed() {
+        let Rig(mut bind, _, now) = Rig::new();
+        let turned_away = [(); 3].map(|()| {
+            bind.failed("refused", now);
+            bind.is_turned_away
+        });
+        assert_eq!(turned_away, [false, false, true]);
+    }
+
+    #[test]
+    fn already_bound_is_no_success_and_is_tried_again_at_the_same_host_with_jittered_backoff() {
+        let mut rig = Rig::new();
+        let tries = [(); 40].map(|()| rig.refuse(Status::ALREADY_BOUND));
+        assert!(tries.iter().all(|(host, _)| *host == 'a') && tries[0].1 < 0.11);
+        assert!(tries[30..].iter().all(|(_, pause)| (7.4..10.1).contains(pause)), "{tries:?}");
+        assert!(tries[30..].iter().any(|it| *it != tries[30]));
+    }
+
+    #[test]
+    fn refused_credentials_are_tried_again_slowly_until_they_work() {
+        for status in BAD_CREDENTIALS {
+            let mut rig = Rig::new();
+            let pauses = [(); 6].map(|()| rig.refuse(status).1);
+            assert!(pauses[0] > 7.4 && (89.0..121.0).contains(&pauses[5]), "{pauses:?}");
+            assert!(rig.end(CloseReason::PeerClosed, STEADY).1 < 0.11);
+            assert!(rig.refuse(status).1 < 10.1);
+        }
     }
 }

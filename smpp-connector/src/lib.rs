@@ -13,6 +13,7 @@
 mod attempts;
 mod bind;
 mod failover;
+mod dial;
 mod handover;
 mod health;
 mod herald;

@@ -62,7 +62,8 @@ impl Link {
     /// stops, but with no process waiting for it, so that every submit has its whole time.
     pub fn update(&mut self, new: Option<&Arc<Supplier>>, now: Now) {
         fn binding(it: &Supplier) -> impl PartialEq {
-            (&it.address, &it.system_id, &it.password, &it.system_type, it.binds, it.receiver_binds)
+            let account = (&it.system_id, &it.password, &it.system_type);
+            (&it.address, &it.dial, account, it.binds, it.receiver_binds)
         }
         let Some(new) = new.filter(|new| binding(new) == binding(&self.supplier)) else {
             self.is_retiring = true;
@@ -207,7 +208,7 @@ impl Link {
                 }
                 Event::Bound => bind.bound(),
                 Event::Closed(why) if self.phase == Phase::Serving => {
-                    bind.failed(why, now.instant);
+                    bind.closed(why, now.instant);
                     bind.is_turned_away = turns_away(why);
                 }
                 Event::Closed(CloseReason::Unbound) => {}

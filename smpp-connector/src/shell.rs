@@ -12,19 +12,17 @@ use edge::Now;
 use parking_lot::Mutex;
 use smpp::{Alarm, Socket};
 use stream::Node;
-use tokio::net::TcpStream;
 use tokio::sync::watch;
 
+use crate::dial::dial;
 use crate::link::Link;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 /// A bind's connection. The next is made only once the last has closed.
 enum Wire {
     None,
-    Connecting(Pending<io::Result<TcpStream>>),
+    Connecting(Pending<io::Result<Socket>>),
     Open(Socket),
     Closing(Pending<()>),
 }
@@ -93,23 +91,19 @@ fn step(
     let bind = &mut link.binds[index];
     match wire {
         Wire::None => (is_serving && now >= bind.reconnect_at).then(|| {
-            let connect = TcpStream::connect(link.supplier.address.clone());
-            Wire::Connecting(Box::pin(async {
-                tokio::time::timeout(CONNECT_TIMEOUT, connect).await?
-            }))
+            let (supplier, address) = (link.supplier.clone(), bind.address().to_owned());
+            Wire::Connecting(Box::pin(async move { dial(&address, &supplier.dial).await }))
         }),
         Wire::Connecting(_) if !is_serving => Some(Wire::None),
         Wire::Connecting(connecting) => match connecting.as_mut().poll(cx) {
             Poll::Pending => None,
-            Poll::Ready(Ok(stream)) => {
+            Poll::Ready(Ok(socket)) => {
                 bind.connected(&link.supplier, now);
-                Some(Wire::Open(Socket::new(stream)))
+                Some(Wire::Open(socket))
             }
             Poll::Ready(Err(error)) => {
-                bind.failed(
-                    format_args!("cannot connect to {}: {error}", link.supplier.address),
-                    now,
-                );
+                let why = format!("cannot connect to {}: {error}", bind.address());
+                bind.failed(why, now);
                 Some(Wire::None)
             }
         },
