@@ -5,6 +5,7 @@ mod capture;
 mod check;
 mod config_file;
 mod demo;
+mod descriptors;
 mod engine;
 mod events;
 mod init;

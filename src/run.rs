@@ -2,15 +2,18 @@
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use gateway::Door;
+use rustix::process::Signal;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 
 use crate::config_file::ConfigFile;
+use crate::descriptors;
 use crate::roles::{Role, Roles};
 use crate::service::{self, Listeners};
 use crate::signals::{Hangups, Signals};
@@ -44,13 +47,13 @@ pub async fn run(options: Options) -> Result<()> {
     for warning in &config.warnings {
         tracing::warn!("{warning}");
     }
-    raise_open_file_limit();
+    let descriptors = descriptors::for_customers();
 
     let listeners = Listeners {
-        smpp: roles.has(Role::Gateway).then(|| listen("smpp", config.smpp.listen)).transpose()?,
+        smpp: roles.has(Role::Gateway).then(|| open(&config.smpp, descriptors)).transpose()?,
         admin: listen("admin", config.admin.listen)?,
     };
-    let smpp = listeners.smpp.as_ref().map(TcpListener::local_addr).transpose()?;
+    let smpp = listeners.smpp.as_ref().map(|door| door.local_addr()).transpose()?;
     let smpp = smpp.map(|smpp| format!("SMPP on {smpp}, ")).unwrap_or_default();
     let admin = listeners.admin.local_addr()?;
     let announce = async {
@@ -66,6 +69,16 @@ pub async fn run(options: Options) -> Result<()> {
     service::run(&config, &roles, listeners, &mut signals, hangups, announce).await
 }
 
+fn open(settings: &catalogue::Listener, descriptors: usize) -> Result<Arc<Door>> {
+    let plain = listen(settings.name, settings.listen)?;
+    let table = format!("{}.tls", settings.name);
+    let secure = settings.tls.as_ref().map(|tls| listen(&table, tls.listen)).transpose()?;
+    if let Some(secure) = &secure {
+        tracing::info!("{table}: listening on {}", secure.local_addr()?);
+    }
+    Ok(Door::new(settings.clone(), plain, secure, descriptors))
+}
+
 fn listen(table: &str, address: SocketAddr) -> Result<TcpListener> {
     service::listen(address).map_err(|error| {
         let mend = match error.kind() {
@@ -74,12 +87,4 @@ fn listen(table: &str, address: SocketAddr) -> Result<TcpListener> {
         };
         anyhow!("cannot listen on {address}: {error}; {mend} {table}.listen")
     })
-}
-
-/// The usual soft limit of 1024 is far below the default of `smpp.max_connections`.
-fn raise_open_file_limit() {
-    let limit = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
-        tracing::warn!("cannot raise the limit on open files: {error}");
-    }
 }

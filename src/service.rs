@@ -38,7 +38,7 @@ const BACKLOG: u32 = 4096;
 
 pub struct Listeners {
     /// For the gateway role only.
-    pub smpp: Option<TcpListener>,
+    pub smpp: Option<Arc<gateway::Door>>,
     pub admin: TcpListener,
 }
 
@@ -68,14 +68,19 @@ pub async fn run(
     let data_dir = DataDir::open(&config.node.data_dir)?;
     let site = Site::to_write(config)?;
     let (keeper, known) = Keeper::start(&site, config)?;
+    let certificates = config.certificates();
     // It holds the keeper, whose thread ends with it.
     let keeping = AbortOnDropHandle::new(tokio::spawn(async move {
-        hangups.for_each(|| keeper.reload()).await;
+        let reload = || {
+            certificates.iter().for_each(tls::Acceptor::reload);
+            keeper.reload();
+        };
+        hangups.for_each(reload).await;
         std::future::pending::<()>().await;
     }));
     let catalogue: Current = tokio::select! {
         known = known => known??,
-        Err(error) = wait_for_catalogue(config, &listeners, ready_by, &mut meanwhile) => return Err(error),
+        Err(error) = wait_for_catalogue(&listeners, ready_by, &mut meanwhile) => return Err(error),
         () = signals.next() => return Ok(()),
     };
     let id = data_dir.node;
@@ -106,10 +111,9 @@ pub async fn run(
     let serve = async {
         let soon = config.kafka.is_none().then(|| Instant::now() + EMBEDDED_READY_WAIT);
         wait_until_ready(&node, soon.unwrap_or(ready_by)).await;
-        if let Some(listener) = listeners.smpp {
+        if let Some(door) = listeners.smpp {
             sockets.spawn(gateway::serve(
-                listener,
-                config.smpp.clone(),
+                door,
                 node.clone(),
                 accounts,
                 stop.clone(),
@@ -153,7 +157,6 @@ pub async fn run(
 
 /// Keeps the ports answered. No stage, link or bind may run yet: the file may be stale.
 async fn wait_for_catalogue(
-    config: &Config,
     listeners: &Listeners,
     ready_by: Instant,
     meanwhile: impl Future<Output = Result<Infallible>>,
@@ -163,7 +166,7 @@ async fn wait_for_catalogue(
         tracing::warn!("the catalogue is not known yet; customers will be told to try later");
         tokio::select! {
             failed = meanwhile => failed,
-            never = waiting::turn_customers_away(listeners.smpp.as_ref(), &config.smpp) => Ok(never),
+            never = waiting::turn_customers_away(listeners.smpp.clone()) => Ok(never),
         }
     };
     tokio::select! {

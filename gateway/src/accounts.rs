@@ -1,20 +1,37 @@
-//! Who may bind, and each customer's limits, which it shares with its binds on other nodes.
+//! Who may log in, by any protocol, and how many binds each customer holds on all nodes.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::hint::black_box;
+use std::net::SocketAddr;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use catalogue::{Current, Customer};
+use catalogue::{Current, Customer, Denial};
 use parking_lot::Mutex;
+use proto::records::Part;
 use smpp::Status;
+use tokio::sync::Notify;
 use view::View;
 
-/// A customer may run this far ahead of its rate.
-const BURST: Duration = Duration::from_secs(1);
+use crate::backoff::Backoff;
+use crate::door::{Peer, Source};
+use crate::hush::Hush;
+use crate::quota::{Limit, Quota};
+
+/// When a customer runs out of binds, each that it has gets this long to show that it is alive.
+pub(crate) const ROLL_CALL: Duration = Duration::from_secs(10);
 
 pub struct Accounts {
     pub(crate) view: View,
-    by_name: Mutex<BTreeMap<String, Arc<Mutex<Account>>>>,
+    /// Wakes idle binds, to a new catalogue or a roll call.
+    pub(crate) news: Notify,
+    by_name: Mutex<BTreeMap<String, Arc<Account>>>,
+    backoff: Mutex<Backoff>,
+    refusals: Hush<30>,
 }
 
 /// What one customer uses on one node.
@@ -26,61 +43,73 @@ pub struct Usage {
     pub rate: u32,
 }
 
-#[derive(Default)]
 struct Account {
-    binds: u32,
-    /// Parts taken since the last report.
-    taken: u32,
-    /// When the parts taken so far would have been taken, at an even pace.
-    paced_until: Option<Instant>,
-    elsewhere: Elsewhere,
+    quota: Quota,
+    binds: Mutex<Binds>,
+    roll_calls: AtomicU32,
+    comings_and_goings: Hush<256>,
+    faults: Hush<10>,
 }
 
 #[derive(Default)]
-struct Elsewhere {
-    binds: u32,
-    rate: u32,
-    busy_nodes: u32,
+struct Binds {
+    here: u32,
+    elsewhere: u32,
+    called_at: Option<Instant>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("there is no such customer")]
     UnknownCustomer,
     #[error("the password is wrong")]
     WrongPassword,
+    #[error(transparent)]
+    Denied(#[from] Denial),
     #[error("it already has max_binds binds")]
     TooManyBinds,
+    #[error("this node already has max_connections")]
+    TooManyConnections,
 }
 
 impl Refusal {
-    /// A stranger is not told which names exist.
-    pub fn status(self) -> Status {
+    /// A stranger is not told which names exist, nor that a password was right.
+    pub fn status(&self) -> Status {
         match self {
-            Self::UnknownCustomer | Self::WrongPassword => Status::INVALID_PASSWORD,
-            Self::TooManyBinds => Status::BIND_FAILED,
+            Self::UnknownCustomer | Self::WrongPassword | Self::Denied(_) => {
+                Status::INVALID_PASSWORD
+            }
+            Self::TooManyBinds | Self::TooManyConnections => Status::BIND_FAILED,
         }
     }
 }
 
-/// One of a customer's binds, counted until it is dropped.
-pub struct Seat {
+/// A customer that has proved who it is, with its limits.
+pub struct Login {
     pub customer: Arc<Customer>,
     catalogue: Current,
-    account: Arc<Mutex<Account>>,
+    account: Arc<Account>,
+    last_group: u64,
+}
+
+/// One of a customer's binds, counted until it is dropped.
+pub(crate) struct Seat {
+    login: Login,
+    roll_calls: u32,
 }
 
 impl Accounts {
     pub fn new(view: impl Into<View>) -> Arc<Self> {
-        Arc::new(Self { view: view.into(), by_name: Mutex::default() })
+        let (news, by_name, backoff, refusals) = Default::default();
+        Arc::new(Self { view: view.into(), news, by_name, backoff, refusals })
     }
 
     /// What to tell the other nodes. `span` is the time since the last call.
     pub fn report(&self, span: Duration) -> Vec<Usage> {
-        let usage = |(name, account): (&String, &Arc<Mutex<Account>>)| {
-            let mut account = account.lock();
-            let taken = f64::from(std::mem::take(&mut account.taken));
-            let (binds, rate) = (account.binds, (taken / span.as_secs_f64()).ceil() as u32);
+        let usage = |(name, account): (&String, &Arc<Account>)| {
+            let taken = f64::from(std::mem::take(&mut account.quota.pace.lock().taken));
+            let (binds, rate) =
+                (account.binds.lock().here, (taken / span.as_secs_f64()).ceil() as u32);
             (binds > 0 || rate > 0).then(|| Usage { customer: name.clone(), binds, rate })
         };
         self.by_name.lock().iter().filter_map(usage).collect()
@@ -88,76 +117,180 @@ impl Accounts {
 
     /// Takes the latest reports of all other live nodes, in place of the earlier ones.
     pub fn hear<'a>(&self, reports: impl IntoIterator<Item = &'a Usage>) {
-        let mut totals = BTreeMap::<&str, Elsewhere>::new();
+        let mut totals = BTreeMap::<&str, (u32, u32, u32)>::new();
         for usage in reports {
-            let total = totals.entry(&usage.customer).or_default();
-            total.binds = total.binds.saturating_add(usage.binds);
-            total.rate = total.rate.saturating_add(usage.rate);
-            total.busy_nodes += u32::from(usage.rate > 0);
+            let (binds, rate, busy_nodes) = totals.entry(&usage.customer).or_default();
+            *binds = binds.saturating_add(usage.binds);
+            *rate = rate.saturating_add(usage.rate);
+            *busy_nodes += u32::from(usage.rate > 0);
         }
-        let mut accounts = self.by_name.lock();
-        for name in totals.keys() {
-            accounts.entry((*name).into()).or_default();
-        }
-        accounts.retain(|name, account| {
-            let total = totals.remove(name.as_str());
-            let is_used = total.is_some() || Arc::strong_count(account) > 1;
-            let mut account = account.lock();
-            account.elsewhere = total.unwrap_or_default();
-            // Or binding again would buy a new burst.
-            is_used || account.paced_until.is_some()
+        totals.keys().for_each(|name| drop(self.account(name)));
+        let catalogue = self.view.catalogue.load();
+        self.by_name.lock().retain(|name, account| {
+            let (binds, rate, busy_nodes) = totals.remove(name.as_str()).unwrap_or_default();
+            account.binds.lock().elsewhere = binds;
+            account.quota.pace.lock().elsewhere = (rate, busy_nodes);
+            catalogue.customer(name).is_some() || Arc::strong_count(account) > 1
         });
     }
 
-    pub(crate) fn admit(&self, bind: &smpp::Bind) -> Result<Seat, Refusal> {
-        let customer = self.view.catalogue.load().customer(&bind.system_id).cloned();
-        let customer = customer.ok_or(Refusal::UnknownCustomer)?;
-        if !customer.accepts(bind.password.as_bytes()) {
-            return Err(Refusal::WrongPassword);
-        }
-        let account = self.by_name.lock().entry(customer.name.clone()).or_default().clone();
-        let mut held = account.lock();
-        if held.binds.saturating_add(held.elsewhere.binds) as usize >= customer.max_binds {
+    /// How long to wait before [`log_in`](Self::log_in), because of earlier failures.
+    pub fn delay(&self, peer: &Peer, name: &str, now: Instant) -> Duration {
+        self.backoff.lock().delay(Source::of(peer.address.ip()), name, now)
+    }
+
+    /// Checks the password, the address and any certificate. A refusal is logged.
+    pub fn log_in(
+        &self,
+        peer: &Peer,
+        name: &str,
+        password: &[u8],
+        now: Instant,
+    ) -> Result<Login, Refusal> {
+        let source = Source::of(peer.address.ip());
+        let customer = self.judge(peer, name, password).map_err(|refusal| {
+            self.backoff.lock().failed(source, name, now);
+            self.refuse(peer, name, refusal, now)
+        })?;
+        self.backoff.lock().succeeded(source, name);
+        let (catalogue, account) = (self.view.catalogue.clone(), self.account(name));
+        Ok(Login { customer, catalogue, account, last_group: 0 })
+    }
+
+    /// Logs in a bind, and counts it against its customer and its listener.
+    pub(crate) fn admit(
+        &self,
+        peer: &mut Peer,
+        bind: &smpp::Bind,
+        now: Instant,
+    ) -> Result<Seat, Refusal> {
+        let login = self.log_in(peer, &bind.system_id, bind.password.as_bytes(), now)?;
+        let seat = self.seat(login, now);
+        seat.and_then(|seat| peer.admit().then_some(seat).ok_or(Refusal::TooManyConnections))
+            .map_err(|refusal| self.refuse(peer, &bind.system_id, refusal, now))
+    }
+
+    /// Every check is made whatever the others say, and an unknown name is checked against some
+    /// other customer, so that the time taken does not tell which of them failed.
+    fn judge(&self, peer: &Peer, name: &str, password: &[u8]) -> Result<Arc<Customer>, Refusal> {
+        let catalogue = self.view.catalogue.load();
+        let named = catalogue.customer(name);
+        let customer = named.or(catalogue.customers().next()).ok_or(Refusal::UnknownCustomer)?;
+        let (is_right, access) = black_box((customer.accepts(password), check(customer, peer)));
+        named.ok_or(Refusal::UnknownCustomer)?;
+        access?;
+        is_right.then(|| customer.clone()).ok_or(Refusal::WrongPassword)
+    }
+
+    fn seat(&self, login: Login, now: Instant) -> Result<Seat, Refusal> {
+        let mut binds = login.account.binds.lock();
+        if binds.here.saturating_add(binds.elsewhere) as usize >= login.customer.max_binds {
+            // Often it has lost its connections without our hearing of it.
+            if binds.called_at.is_none_or(|at| now >= at + ROLL_CALL) {
+                binds.called_at = Some(now);
+                login.account.roll_calls.fetch_add(1, Relaxed);
+                self.news.notify_waiters();
+            }
             return Err(Refusal::TooManyBinds);
         }
-        held.binds += 1;
-        drop(held);
-        Ok(Seat { customer, catalogue: self.view.catalogue.clone(), account })
+        binds.here += 1;
+        drop(binds);
+        let roll_calls = login.account.roll_calls.load(Relaxed);
+        Ok(Seat { login, roll_calls })
+    }
+
+    fn refuse(&self, peer: &Peer, name: &str, refusal: Refusal, now: Instant) -> Refusal {
+        if let Some(skipped) = self.refusals.allow(now) {
+            let (name, from) = (String::from_iter(name.chars().take(64)), peer.address);
+            tracing::warn!("refused a login as {name:?} from {from}: {refusal}{skipped}");
+        }
+        refusal
+    }
+
+    fn account(&self, name: &str) -> Arc<Account> {
+        let new = || Account {
+            quota: Quota::new(&self.view.loads, name),
+            binds: Mutex::default(),
+            roll_calls: AtomicU32::default(),
+            comings_and_goings: Hush::default(),
+            faults: Hush::default(),
+        };
+        self.by_name.lock().entry(name.into()).or_insert_with(|| new().into()).clone()
     }
 }
 
-impl Seat {
-    /// Takes up the catalogue's present settings. Returns false if the customer is gone, or its
-    /// password has changed.
-    pub fn refresh(&mut self) -> bool {
-        match self.catalogue.load().customer(&self.customer.name) {
-            Some(new) if Arc::ptr_eq(new, &self.customer) => {}
-            Some(new) if new.password == self.customer.password => self.customer = new.clone(),
+fn check(customer: &Customer, peer: &Peer) -> Result<(), Denial> {
+    customer.access.check(peer.address.ip(), peer.chain.as_deref())
+}
+
+impl Login {
+    /// Takes up the catalogue's present settings. Returns false if the customer is gone, its
+    /// password has changed, or it may no longer connect as it did.
+    pub fn refresh(&mut self, peer: &Peer) -> bool {
+        let old = &self.customer;
+        let holds = |new: &Customer| {
+            new.password == old.password && (new.access == old.access || check(new, peer).is_ok())
+        };
+        match self.catalogue.load().customer(&old.name) {
+            Some(new) if Arc::ptr_eq(new, old) => {}
+            Some(new) if holds(new) => self.customer = new.clone(),
             _ => return false,
         }
         true
     }
 
-    /// Counts a part against the customer's rate, unless that is used up.
-    pub fn take_part(&self, now: Instant) -> bool {
-        let Some(rate) = self.customer.rate else { return true };
-        let mut account = self.account.lock();
-        // What the others leave, or else an even share, which they then give way to.
-        let Elsewhere { rate: used, busy_nodes, .. } = account.elsewhere;
-        let even = f64::from(rate) / f64::from(busy_nodes + 1);
-        let interval = Duration::from_secs(1).div_f64(even.max(rate.saturating_sub(used).into()));
-        let start = account.paced_until.map_or(now, |until| until.max(now));
-        let has_room = start == now || start + interval <= now + BURST;
-        if has_room {
-            account.paced_until = Some(start + interval);
-            account.taken = account.taken.saturating_add(1);
+    /// Counts parts against the customer's rate, unless that is used up.
+    pub fn take_rate(&self, parts: u32, now: Instant) -> Result<(), Limit> {
+        self.account.quota.take_rate(&self.customer, parts, now)
+    }
+
+    /// For a whole message.
+    pub fn check_backlog(&self, now: Instant) -> Result<(), Limit> {
+        self.account.quota.check_backlog(&self.customer, now)
+    }
+
+    /// Checks the backlog and the open groups. `key` is the part's own.
+    pub fn check_part(&mut self, part: &Part, key: &[u8], now: Instant) -> Result<(), Limit> {
+        self.account.quota.check_part(&self.customer, part, key, &mut self.last_group, now)
+    }
+}
+
+impl Seat {
+    /// Whether a roll call has begun since the last time that this was asked.
+    pub fn is_called(&mut self) -> bool {
+        let roll_calls = self.login.account.roll_calls.load(Relaxed);
+        std::mem::replace(&mut self.roll_calls, roll_calls) != roll_calls
+    }
+
+    pub fn warn(&self, peer: SocketAddr, fault: impl Display, now: Instant) {
+        if let Some(skipped) = self.login.account.faults.allow(now) {
+            tracing::warn!("customer {} at {peer}: {fault}{skipped}", self.customer.name);
         }
-        has_room
+    }
+
+    pub fn log(&self, peer: SocketAddr, news: impl Display, now: Instant) {
+        if let Some(skipped) = self.login.account.comings_and_goings.allow(now) {
+            tracing::info!("customer {} at {peer}: {news}{skipped}", self.customer.name);
+        }
+    }
+}
+
+impl Deref for Seat {
+    type Target = Login;
+
+    fn deref(&self) -> &Login {
+        &self.login
+    }
+}
+
+impl DerefMut for Seat {
+    fn deref_mut(&mut self) -> &mut Login {
+        &mut self.login
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.account.lock().binds -= 1;
+        self.login.account.binds.lock().here -= 1;
     }
 }

@@ -1,6 +1,5 @@
 //! One customer connection. No I/O, and time is passed in.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,8 +14,9 @@ use smpp::{CloseReason, Event, Request, Session, SessionConfig, Sm, Status};
 use stream::outbox::{Taker, Ticket};
 use stream::{Address, Outgoing, Reach, Signal};
 
-use crate::accounts::{Accounts, Seat};
+use crate::accounts::{Accounts, ROLL_CALL, Seat};
 use crate::deliveries;
+use crate::door::Peer;
 use crate::inquiries::Inquiries;
 
 /// What clients take to mean "try later" without counting it against their rate.
@@ -30,8 +30,10 @@ pub struct Bind {
     pub closed_by: Option<CloseReason>,
     pub(crate) inquiries: Inquiries,
     accounts: Arc<Accounts>,
-    peer: SocketAddr,
+    peer: Peer,
     address: Address,
+    /// A bind request, and when to judge it.
+    waiting: Option<(Box<smpp::Bind>, Instant)>,
     seat: Option<Seat>,
     ids: Ids,
     /// The submits being stored, by the low half of their ids.
@@ -46,9 +48,9 @@ pub struct Bind {
 }
 
 impl Bind {
-    pub fn new(accounts: Arc<Accounts>, peer: SocketAddr, address: Address, now: Now) -> Self {
+    pub fn new(accounts: Arc<Accounts>, peer: Peer, address: Address, now: Now) -> Self {
         let mut session = Session::server(SessionConfig::default(), now.instant);
-        session.set_tap(accounts.view.captures.customer_tap(peer));
+        session.set_tap(accounts.view.captures.customer_tap(peer.address));
         Self {
             session,
             out: Outgoing::default(),
@@ -57,6 +59,7 @@ impl Bind {
             accounts,
             peer,
             address,
+            waiting: None,
             seat: None,
             ids: Ids::default(),
             owed: HashMap::default(),
@@ -85,7 +88,7 @@ impl Bind {
 
     /// Does all that can be done now.
     pub fn turn(&mut self, now: Now) {
-        self.follow_catalogue(now);
+        self.follow_account(now);
         match self.abort_at {
             Some(at) if now.instant >= at => {
                 self.session.abort(CloseReason::Aborted("it did not answer our unbind in time"));
@@ -93,37 +96,49 @@ impl Bind {
             Some(_) => self.session.unbind(now.instant),
             None => {}
         }
+        if let Some((bind, _)) = self.waiting.take_if(|(_, at)| now.instant >= *at) {
+            self.admit(&bind, now);
+        }
         while let Some(event) = edge::next_event(&mut self.session, now) {
             self.handle(event, now);
         }
         if let (Some(fault), Some(seat)) = (self.session.take_fault(), &self.seat) {
-            tracing::warn!("customer {} at {}: {fault}", seat.customer.name, self.peer);
+            seat.warn(self.peer.address, fault, now.instant);
         }
         self.deliver(now);
     }
 
     pub fn wake_at(&self) -> Option<Instant> {
         let times = [edge::wake_at(&self.session), self.taker.as_ref().map(Taker::wake_at)];
-        times.into_iter().flatten().chain(self.abort_at).min()
+        let judge_at = self.waiting.as_ref().map(|(_, at)| *at);
+        times.into_iter().chain([self.abort_at, judge_at]).flatten().min()
     }
 
-    fn follow_catalogue(&mut self, now: Now) {
+    fn follow_account(&mut self, now: Now) {
         let Some(seat) = self.seat.as_mut().filter(|_| self.abort_at.is_none()) else { return };
-        if seat.refresh() {
+        if seat.is_called() {
+            self.session.probe_within(now.instant, ROLL_CALL);
+        }
+        if seat.refresh(&self.peer) {
             self.session.reconfigure(session_config(&seat.customer));
         } else {
-            let name = &seat.customer.name;
-            tracing::info!("customer {name} at {}: removed, or has a new password", self.peer);
+            let news = "removed, or has a new password, or may no longer connect this way";
+            seat.log(self.peer.address, news, now.instant);
             self.stop(REVOKED_DRAIN, now);
         }
     }
 
     fn handle(&mut self, event: Event<Tag>, now: Now) {
         if let Event::Closed(why) = event {
-            self.closed_by = Some(why);
+            (self.closed_by, self.waiting) = (Some(why), None);
         }
         match event {
-            Event::BindRequested(bind) => self.admit(&bind, now),
+            Event::BindRequested(bind) => {
+                match self.accounts.delay(&self.peer, &bind.system_id, now.instant) {
+                    Duration::ZERO => self.admit(&bind, now),
+                    delay => self.waiting = Some((bind.into(), now.instant + delay)),
+                }
+            }
             Event::Message { request, sm } => match self.store(sm, now) {
                 Ok(handle) => drop(self.owed.insert(handle.id.low, (request, handle))),
                 Err(status) => self.session.respond(request, Err(status)),
@@ -133,10 +148,8 @@ impl Bind {
                 self.settle(tried);
             }
             Event::Closed(why) => match self.seat.take() {
-                Some(seat) => {
-                    tracing::info!("customer {} at {}: {why}", seat.customer.name, self.peer)
-                }
-                None => tracing::debug!("connection from {}: {why}", self.peer),
+                Some(seat) => seat.log(self.peer.address, why, now.instant),
+                None => tracing::debug!("connection from {}: {why}", self.peer.address),
             },
             Event::Query { request, query } => self.inquiries.query(request, query),
             Event::Cancel { request, cancel } => self.inquiries.cancel(request, cancel),
@@ -145,19 +158,13 @@ impl Bind {
     }
 
     fn admit(&mut self, bind: &smpp::Bind, now: Now) {
-        let seat = match self.accounts.admit(bind) {
+        let seat = match self.accounts.admit(&mut self.peer, bind, now.instant) {
             Ok(seat) => seat,
-            Err(refusal) => {
-                tracing::warn!(
-                    "refused a bind as {:?} from {}: {refusal}",
-                    bind.system_id,
-                    self.peer
-                );
-                return self.session.refuse_bind(refusal.status());
-            }
+            Err(refusal) => return self.session.refuse_bind(refusal.status()),
         };
         let customer = &seat.customer;
-        tracing::info!("customer {} at {}: bound as {}", customer.name, self.peer, bind.kind);
+        let over = if self.peer.chain.is_some() { " over TLS" } else { "" };
+        seat.log(self.peer.address, format_args!("bound as {}{over}", bind.kind), now.instant);
         self.session.reconfigure(session_config(customer));
         self.session.accept_bind();
         self.inquiries = Inquiries::of(&customer.name);
@@ -173,10 +180,8 @@ impl Bind {
 
     fn store(&mut self, sm: Sm, now: Now) -> Result<Handle, Status> {
         // During our own unbind, an answer might not be heard, and the submit would come again.
-        let seat = self.seat.as_ref().filter(|_| self.abort_at.is_none()).ok_or(TRY_LATER)?;
-        if !seat.take_part(now.instant) {
-            return Err(Status::THROTTLED);
-        }
+        let seat = self.seat.as_mut().filter(|_| self.abort_at.is_none()).ok_or(TRY_LATER)?;
+        seat.take_rate(1, now.instant)?;
         let origin = Origin {
             direction: Direction::Mt,
             account: &seat.customer.name,
@@ -188,7 +193,9 @@ impl Bind {
         part.handle.is_short = self.session.wants_short_ids().then_some(true);
         edge::screen(&part, &seat.customer, &self.accounts.view.catalogue.load())
             .map_err(|refusal| refusal.status)?;
-        self.out.store(&PARTS, &part.key(), &part, id.low);
+        let key = part.key();
+        seat.check_part(&part, &key, now.instant)?;
+        self.out.store(&PARTS, &key, &part, id.low);
         proto::journal::note_short_id(&part, &mut self.out);
         Ok(part.handle)
     }

@@ -5,23 +5,32 @@
 //! them or its retention ends.
 //!
 //! A crash repeats at most the customer's `max_unconfirmed` receipts and MO parts.
-//! Bind and rate limits count what other nodes have reported to [`Accounts`].
+//!
+//! A [`Door`] takes connections and [`Accounts`] judges logins, for any protocol. A [`Login`]'s
+//! limits count what other nodes have reported. `docs/security.md` is the manual.
 
 mod accounts;
+mod backoff;
 mod bind;
 mod deliveries;
+mod door;
+mod hush;
 mod inquiries;
 mod mailbox;
-pub mod proxy;
+mod proxy;
+mod quota;
+mod recent;
 mod server;
 #[cfg(test)]
 mod tests;
 
-pub use accounts::{Accounts, Usage};
+pub use accounts::{Accounts, Login, Refusal, Usage};
 pub use bind::Bind;
 use catalogue::Current;
+pub use door::{Door, Peer};
 use proto::records::Delivery;
-pub use server::serve;
+pub use quota::Limit;
+pub use server::{serve, turn_away};
 use stream::Stage;
 use stream::outbox::Outbox;
 

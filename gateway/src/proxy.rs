@@ -7,6 +7,8 @@ use proxy_header::{Error, ParseConfig, ProxyHeader};
 use smpp::CloseReason;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+const SIGNATURES: [&[u8]; 2] = [b"PROXY", b"\r\n\r\n\0\r\nQUIT\n"];
+
 /// Reads the header, if the connection begins with one. Returns the address that it names, and
 /// the bytes that came after it.
 pub async fn read_header(
@@ -15,8 +17,7 @@ pub async fn read_header(
     let mut bytes = Vec::new();
     // The format limits a header to a little over 64 KiB.
     while stream.read_buf(&mut bytes).await? > 0 {
-        // The top byte of any SMPP length.
-        if bytes[0] == 0 {
+        if !SIGNATURES.iter().any(|it| bytes.starts_with(it) || it.starts_with(&bytes)) {
             return Ok((None, bytes));
         }
         match ProxyHeader::parse(&bytes, ParseConfig { include_tlvs: false, ..Default::default() })
@@ -25,7 +26,10 @@ pub async fn read_header(
                 return Ok((header.proxied_address().map(|it| it.source), bytes[length..].into()));
             }
             Err(Error::BufferTooShort) => {}
-            Err(error) => return Err(io::Error::new(io::ErrorKind::InvalidData, error)),
+            Err(error) => {
+                let why = format!("its PROXY header is malformed: {error}");
+                return Err(io::Error::new(io::ErrorKind::InvalidData, why));
+            }
         }
     }
     Err(io::ErrorKind::UnexpectedEof.into())
@@ -33,7 +37,8 @@ pub async fn read_header(
 
 /// Whether a session closed because it took the start of a header for an SMPP length.
 pub fn met_header(why: CloseReason) -> bool {
-    matches!(why, CloseReason::BadFrame { length } if [b"PROX", b"\r\n\r\n"].contains(&&length.to_be_bytes()))
+    let CloseReason::BadFrame { length } = why else { return false };
+    SIGNATURES.iter().any(|signature| signature.starts_with(&length.to_be_bytes()))
 }
 
 #[cfg(test)]
@@ -70,9 +75,14 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn smpp_passes_untouched_and_anything_else_is_refused() {
-        assert_eq!(read_header(&mut &b"\0\0\0\x10"[..]).await.unwrap(), (None, vec![0, 0, 0, 16]));
-        for mut bytes in [&b"GET / HTTP/1.1\r\n"[..], b"PROXY TCP4 x y 1 2\r\n", &V2[..20]] {
+    async fn other_protocols_pass_untouched_and_a_broken_header_is_refused() {
+        for bytes in [&b"\0\0\0\x10"[..], b"\x16\x03\x01", b"POST / HTTP/1.1\r\n"] {
+            let mut stream = bytes[..1].chain(&bytes[1..]);
+            let (source, mut rest) = read_header(&mut stream).await.unwrap();
+            stream.read_to_end(&mut rest).await.unwrap();
+            assert_eq!((source, &rest[..]), (None, bytes));
+        }
+        for mut bytes in [&b"PROXY TCP4 x y 1 2\r\n"[..], &V2[..20]] {
             assert!(read_header(&mut bytes).await.is_err());
         }
     }

@@ -1,122 +1,88 @@
-//! Accepts customers' connections and runs each on tokio.
+//! Runs each customer's SMPP connection on tokio.
 
-use std::fmt::Display;
 use std::future::poll_fn;
-use std::io::ErrorKind;
-use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use catalogue::Smpp;
 use edge::Now;
-use parking_lot::Mutex;
-use smpp::{Alarm, Socket};
+use smpp::{Alarm, CloseReason, Event, Session, SessionConfig, Socket, Status};
 use stream::Node;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::accounts::Accounts;
 use crate::bind::Bind;
+use crate::door::{Door, Peer};
 use crate::proxy;
 
-/// After a failed accept, which most often means that descriptors have run out.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
-const PROXY_TIMEOUT: Duration = Duration::from_secs(10);
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
-
 struct Server {
-    settings: Smpp,
+    /// Weak, so that the ports close while binds drain.
+    door: Weak<Door>,
     node: Node,
     accounts: Arc<Accounts>,
     stop: CancellationToken,
     drain_timeout: Duration,
-    /// Wakes idle binds to a new catalogue.
-    reloaded: Notify,
-    complained_at: Mutex<Option<Instant>>,
 }
 
 /// Serves SMPP. After `stop`, returns once every bind has drained.
 pub async fn serve(
-    listener: TcpListener,
-    settings: Smpp,
+    door: Arc<Door>,
     node: Node,
     accounts: Arc<Accounts>,
     stop: CancellationToken,
     drain_timeout: Duration,
 ) {
-    let (reloaded, complained_at) = Default::default();
-    let server =
-        Arc::new(Server { settings, node, accounts, stop, drain_timeout, reloaded, complained_at });
+    let catalogue = accounts.view.catalogue.clone();
+    let server = Server { door: Arc::downgrade(&door), node, accounts, stop, drain_timeout };
+    let server = Arc::new(server);
     let _watching = AbortOnDropHandle::new(tokio::spawn(server.clone().watch_catalogue()));
-    let connections = TaskTracker::new();
-    let mut is_full = false;
-    while let Some(accepted) = server.stop.run_until_cancelled(listener.accept()).await {
-        let was_full =
-            std::mem::replace(&mut is_full, connections.len() >= server.settings.max_connections);
-        match accepted {
-            Ok(_) if is_full && was_full => {}
-            Ok(_) if is_full => {
-                tracing::warn!("closing new connections: smpp.max_connections are open")
+    let stop = server.stop.clone();
+    door.serve(Some(catalogue), stop, |stream, peer| server.run(stream, peer)).await;
+}
+
+/// Answers every bind with "try later" until it is dropped, for a node that can judge no password
+/// yet.
+pub async fn turn_away(door: Arc<Door>) {
+    let refuse = async |stream, _peer| {
+        let mut session = Session::<()>::server(SessionConfig::default(), Instant::now());
+        let mut socket = Socket::over(stream);
+        poll_fn(|cx| {
+            socket.read(cx, &mut session);
+            while let Some(event) = session.poll_event(Instant::now()) {
+                if let Event::BindRequested(_) = event {
+                    session.refuse_bind(Status::QUEUE_FULL);
+                }
             }
-            Ok((stream, peer)) => drop(connections.spawn(server.clone().run(stream, peer))),
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                sleep(ACCEPT_PAUSE).await;
-            }
-        }
-    }
-    drop(listener);
-    connections.close();
-    connections.wait().await;
+            socket.write(cx, &mut session);
+            if session.is_over() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        socket.close(&mut session).await;
+    };
+    door.serve(None, CancellationToken::new(), refuse).await;
 }
 
 impl Server {
     async fn watch_catalogue(self: Arc<Self>) {
         let mut changes = self.accounts.view.catalogue.changes();
         while changes.changed().await.is_ok() {
-            self.reloaded.notify_waiters();
+            self.accounts.news.notify_waiters();
         }
     }
 
-    /// For faults that every connection of a load balancer would repeat.
-    fn complain(&self, peer: SocketAddr, complaint: impl Display) {
-        let mut complained_at = self.complained_at.lock();
-        if complained_at.is_none_or(|at| at.elapsed() >= COMPLAINT_INTERVAL) {
-            tracing::warn!("closed a connection from {peer}: {complaint}");
-            *complained_at = Some(Instant::now());
-        }
-    }
-
-    async fn run(self: Arc<Self>, mut stream: TcpStream, mut peer: SocketAddr) {
-        let mut early_input = Vec::new();
-        if self.settings.trusts(peer.ip()) {
-            let header = async { timeout(PROXY_TIMEOUT, proxy::read_header(&mut stream)).await? };
-            match self.stop.run_until_cancelled(header).await {
-                Some(Ok((source, rest))) => (peer, early_input) = (source.unwrap_or(peer), rest),
-                Some(Err(error)) if error.kind() == ErrorKind::InvalidData => {
-                    return self.complain(peer, error);
-                }
-                // Such as a health check.
-                Some(Err(error)) => return tracing::debug!("connection from {peer}: {error}"),
-                None => return,
-            }
-        }
-        let mut socket = Socket::new(stream);
+    async fn run(self: Arc<Self>, stream: Box<dyn tls::Stream>, peer: Peer) {
+        let (mut socket, from) = (Socket::over(stream), peer.address);
         let mut port = self.node.port();
         let mut bind = Bind::new(self.accounts.clone(), peer, port.address(), Now::read());
-        bind.session.input().extend(early_input);
         // A token of its own, so that binds do not contend for the shared one's lock.
         let mut stopped = pin!(self.stop.child_token().cancelled_owned());
         let mut alarm = Alarm::default();
-        let mut reloaded = pin!(self.reloaded.notified());
+        let mut news = pin!(self.accounts.news.notified());
         poll_fn(|cx| {
-            while reloaded.as_mut().poll(cx).is_ready() {
-                reloaded.set(self.reloaded.notified());
+            while news.as_mut().poll(cx).is_ready() {
+                news.set(self.accounts.news.notified());
             }
             while let Poll::Ready(signal) = port.poll_signal(cx) {
                 bind.signal(signal);
@@ -134,9 +100,21 @@ impl Server {
             if bind.session.is_over() { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
-        if bind.closed_by.is_some_and(proxy::met_header) {
-            self.complain(peer, "it sent a PROXY header, but is not in smpp.trusted_proxies");
+        if let (Some(mistake), Some(door)) = (bind.closed_by.and_then(mistake), self.door.upgrade())
+        {
+            door.complain(format_args!("closed {from}: {mistake}"));
         }
         socket.close(&mut bind.session).await;
+    }
+}
+
+/// What a peer that is set up wrongly would send in place of an SMPP length.
+fn mistake(why: CloseReason) -> Option<&'static str> {
+    match why {
+        CloseReason::BadFrame { length } if length >> 16 == 0x1603 => {
+            Some("it began a TLS handshake on the plain port")
+        }
+        _ => proxy::met_header(why)
+            .then_some("it sent a PROXY header, but is not in smpp.trusted_proxies"),
     }
 }

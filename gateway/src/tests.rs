@@ -1,6 +1,9 @@
 //! A bind and the mailbox together, against a customer in memory.
 
-use std::time::Duration;
+mod limits;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use catalogue::{Catalogue, Current};
 use edge::Now;
@@ -13,6 +16,7 @@ use stream::{Address, Driver, Signal, Topology};
 
 use crate::accounts::{Accounts, Refusal};
 use crate::bind::Bind;
+use crate::door::Peer;
 
 const ADDRESS: Address = Address { node: 1, port: 1 };
 const STEP: Duration = Duration::from_millis(50);
@@ -22,7 +26,12 @@ fn catalogue(keys: &str) -> Catalogue {
     Catalogue::parse(&format!("[customers.acme]\npassword = 'pw'\n{keys}")).unwrap()
 }
 
+fn peer() -> Peer {
+    ([127, 0, 0, 1], 1).into()
+}
+
 struct Rig {
+    accounts: Arc<Accounts>,
     catalogue: Current,
     driver: Driver,
     now: Now,
@@ -41,10 +50,11 @@ impl Rig {
         let topology =
             Topology::default().stage(&DELIVERIES, move || crate::mailbox(shared.clone()));
         let now = Now { wall: Driver::START, ..Now::read() };
-        let peer_address = ([127, 0, 0, 1], 1).into();
+        let accounts = Accounts::new(catalogue.clone());
         let request = smpp::Bind::new(BindKind::Transceiver, "acme", "pw");
         let mut rig = Self {
-            bind: Bind::new(Accounts::new(catalogue.clone()), peer_address, ADDRESS, now),
+            bind: Bind::new(accounts.clone(), peer(), ADDRESS, now),
+            accounts,
             peer: Session::client(SessionConfig::default(), request, now.instant),
             catalogue,
             driver: Driver::new(topology),
@@ -213,8 +223,13 @@ fn an_mo_that_nobody_owns_is_delivered_once_somebody_does() {
 #[test]
 fn a_bind_needs_the_password_and_a_free_seat() {
     let accounts = Accounts::new(Current::new(catalogue("max_binds = 1")));
-    let admit =
-        |name, password| accounts.admit(&smpp::Bind::new(BindKind::Receiver, name, password));
+    let admit = |name, password| {
+        accounts.admit(
+            &mut peer(),
+            &smpp::Bind::new(BindKind::Receiver, name, password),
+            Instant::now(),
+        )
+    };
     assert_eq!(admit("Acme", "pw").err(), Some(Refusal::UnknownCustomer));
     assert_eq!(admit("acme", "pw2").err(), Some(Refusal::WrongPassword));
     let seat = admit("acme", "pw").unwrap();
@@ -238,11 +253,14 @@ fn a_bind_outlives_new_settings_but_not_a_new_password() {
 fn binds_on_other_nodes_count_until_they_are_no_longer_reported() {
     let [here, there] = [(); 2].map(|()| Accounts::new(Current::new(catalogue("max_binds = 1"))));
     let request = smpp::Bind::new(BindKind::Receiver, "acme", "pw");
-    let _seat = there.admit(&request).unwrap();
+    let _seat = there.admit(&mut peer(), &request, Instant::now()).unwrap();
     here.hear(&there.report(SECOND));
-    assert_eq!(here.admit(&request).err(), Some(Refusal::TooManyBinds));
+    assert_eq!(
+        here.admit(&mut peer(), &request, Instant::now()).err(),
+        Some(Refusal::TooManyBinds)
+    );
     here.hear([]);
-    assert!(here.admit(&request).is_ok());
+    assert!(here.admit(&mut peer(), &request, Instant::now()).is_ok());
 }
 
 #[test]
@@ -252,13 +270,14 @@ fn nodes_share_a_customers_rate_by_what_it_offers_each() {
     {
         let nodes = [(); 2].map(|()| Accounts::new(Current::new(catalogue("rate = 100"))));
         let request = smpp::Bind::new(BindKind::Transmitter, "acme", "pw");
-        let seats = nodes.each_ref().map(|node| node.admit(&request).unwrap());
+        let seats =
+            nodes.each_ref().map(|node| node.admit(&mut peer(), &request, Instant::now()).unwrap());
         let (start, mut taken) = (Now::read().instant, [0; 2]);
         for second in 0..6 {
             taken = [0, 1].map(|node| {
                 let times = (0..offered[node])
                     .map(|n| start + second * SECOND + n * SECOND / offered[node]);
-                times.filter(|now| seats[node].take_part(*now)).count()
+                times.filter(|now| seats[node].take_rate(1, *now).is_ok()).count()
             });
             let reports = nodes.each_ref().map(|node| node.report(SECOND));
             nodes[0].hear(&reports[1]);

@@ -12,8 +12,8 @@
 
 mod attempts;
 mod bind;
-mod failover;
 mod dial;
+mod failover;
 mod handover;
 mod health;
 mod herald;

@@ -11,8 +11,8 @@ use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 
-use crate::codec::MAX_FRAME_LEN;
-use crate::{CloseReason, Session};
+use crate::codec::{Command, HEADER_LEN, MAX_FRAME_LEN, encode};
+use crate::{CloseReason, Session, Status};
 
 const READ_LEN: usize = 64 * 1024;
 
@@ -20,6 +20,9 @@ const READ_LEN: usize = 64 * 1024;
 /// with wide windows could each wait for the other to read.
 const OUTPUT_CAP: usize = 64 * 1024;
 const OUTPUT_CAP_PER_MESSAGE: usize = 512;
+
+/// All that is read before a bind is accepted. It bounds both of a stranger's buffers.
+const UNBOUND_BYTES: usize = 4096;
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -34,6 +37,8 @@ pub struct Socket {
     stream: Pin<Box<dyn Stream>>,
     /// A read was skipped because of a cap, so the stream will not wake the task.
     paused: bool,
+    /// What may still be read. `None` once the session has been bound.
+    allowance: Option<usize>,
 }
 
 impl Socket {
@@ -45,13 +50,16 @@ impl Socket {
 
     /// A socket over any byte stream.
     pub fn over(stream: impl AsyncRead + AsyncWrite + Send + Sync + 'static) -> Self {
-        Self { stream: Box::pin(stream), paused: false }
+        Self { stream: Box::pin(stream), paused: false, allowance: Some(UNBOUND_BYTES) }
     }
 
     /// Ready when bytes arrived, or once when the connection ended. Reads nothing while either of
     /// the session's buffers is full, so that a peer cannot make them grow.
     pub fn poll_read<T>(&mut self, cx: &mut Context<'_>, session: &mut Session<T>) -> Poll<()> {
-        self.paused = session.wants_input() && is_full(session);
+        if self.refuse_excess(session) {
+            return Poll::Ready(());
+        }
+        self.paused = session.wants_input() && self.is_full(session);
         session.behind = self.paused && session.input().len() >= MAX_FRAME_LEN;
         if self.paused || !session.wants_input() {
             return Poll::Pending;
@@ -62,9 +70,43 @@ impl Socket {
         match ready!(self.read_into(cx, session.input())) {
             Ok(0) => session.end_input(CloseReason::PeerClosed),
             Ok(length) => session.behind = length == READ_LEN,
+            // Most TLS peers hang up without saying so first.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                session.end_input(CloseReason::PeerClosed);
+            }
             Err(error) => session.end_input(CloseReason::Io(error.kind())),
         }
         Poll::Ready(())
+    }
+
+    /// Closes the session if a peer that has asked for no bind announces more than its allowance.
+    fn refuse_excess<T>(&self, session: &mut Session<T>) -> bool {
+        let is_stranger = session.bind_kind().is_none() && session.wants_input();
+        let Some(allowance) = self.allowance.filter(|_| is_stranger) else { return false };
+        let input = session.input();
+        let length = input.first_chunk().map_or(HEADER_LEN as u32, |it| u32::from_be_bytes(*it));
+        let is_excess = length as usize > input.len() + allowance;
+        if is_excess {
+            encode::bare(
+                session.output(),
+                Command::GENERIC_NACK,
+                Status::INVALID_COMMAND_LENGTH,
+                0,
+            );
+            session.abort(CloseReason::BadFrame { length });
+        }
+        is_excess
+    }
+
+    /// Full input holds a whole frame or waits on a bind, so taking events makes room.
+    fn is_full<T>(&mut self, session: &mut Session<T>) -> bool {
+        if session.is_bound() || session.owed() > 0 {
+            self.allowance = None;
+        }
+        let output_cap = OUTPUT_CAP + session.in_flight() * OUTPUT_CAP_PER_MESSAGE;
+        session.input().len() >= MAX_FRAME_LEN
+            || session.output().len() >= output_cap
+            || self.allowance == Some(0)
     }
 
     /// Reads once. If there was something, asks for another turn, as there may be more.
@@ -82,9 +124,10 @@ impl Socket {
     /// Reads by way of the stack, so that a waiting connection holds no buffer.
     fn read_into(&mut self, cx: &mut Context<'_>, input: &mut BytesMut) -> Poll<io::Result<usize>> {
         let mut space = [MaybeUninit::uninit(); READ_LEN];
-        let mut read = ReadBuf::uninit(&mut space);
+        let mut read = ReadBuf::uninit(&mut space[..self.allowance.unwrap_or(READ_LEN)]);
         ready!(self.stream.as_mut().poll_read(cx, &mut read))?;
         input.extend_from_slice(read.filled());
+        self.allowance = self.allowance.map(|left| left - read.filled().len());
         Poll::Ready(Ok(read.filled().len()))
     }
 
@@ -101,7 +144,7 @@ impl Socket {
             session.end_input(CloseReason::Io(error.kind()));
             cx.waker().wake_by_ref();
         }
-        if self.paused && !is_full(session) {
+        if !self.is_full(session) && self.paused {
             self.paused = false;
             cx.waker().wake_by_ref();
         }
@@ -131,12 +174,6 @@ impl Socket {
         // The session is over, and a peer that has gone or stalled leaves nothing to do.
         let _ = tokio::time::timeout(patience, orderly).await;
     }
-}
-
-/// Full input always holds a whole frame, so taking events makes room.
-fn is_full<T>(session: &mut Session<T>) -> bool {
-    let output_cap = OUTPUT_CAP + session.in_flight() * OUTPUT_CAP_PER_MESSAGE;
-    session.input().len() >= MAX_FRAME_LEN || session.output().len() >= output_cap
 }
 
 #[cfg(test)]
@@ -228,11 +265,35 @@ mod tests {
         assert!(matches!(serving.await.unwrap(), CloseReason::BadFrame { .. }));
     }
 
+    #[tokio::test]
+    async fn a_peer_that_has_not_bound_may_neither_announce_nor_send_much() {
+        let large = (MAX_FRAME_LEN as u32).to_be_bytes().to_vec();
+        for (bytes, answered) in [(large, 0), (ENQUIRE_LINK.repeat(1000), UNBOUND_BYTES)] {
+            let (mut near, far) = connected().await;
+            tokio::spawn(run(Socket::new(far), server(), |_, _| {}));
+            near.write_all(&bytes).await.unwrap();
+            let mut answers = Vec::new();
+            near.read_to_end(&mut answers).await.unwrap();
+            assert_eq!(answers[answered..], [0, 0, 0, 16, 0x80, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0]);
+        }
+    }
+
+    #[tokio::test]
+    async fn any_amount_may_follow_a_bind_without_waiting_for_its_response() {
+        let (mut near, far) = connected().await;
+        tokio::spawn(run(Socket::new(far), server(), |session, _| session.accept_bind()));
+        let bind = Bind::new(BindKind::Transmitter, "acme", "pw");
+        let mut client = Session::<()>::client(SessionConfig::default(), bind, Instant::now());
+        near.write_all(&[client.output(), &ENQUIRE_LINK.repeat(1000)[..]].concat()).await.unwrap();
+        near.read_exact(&mut [0; 16 * 1001]).await.unwrap();
+    }
+
     #[test]
     fn buffers_stay_small_when_the_peer_never_reads_or_the_caller_takes_no_events() {
         for take_events in [true, false] {
             let (mut near, far) = duplex(4096);
             let (mut socket, mut session) = (Socket::over(far), server());
+            socket.allowance = None;
             let cx = &mut Context::from_waker(Waker::noop());
             for _ in 0..200 {
                 let _ = Pin::new(&mut near).poll_write(cx, &ENQUIRE_LINK.repeat(256));

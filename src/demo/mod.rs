@@ -42,11 +42,12 @@ pub async fn run(options: Options) -> Result<()> {
     let mut signals = Signals::catch()?;
     let smpp = listen(options.listen)?;
     let gateway = reachable(smpp.local_addr()?);
-    let listeners = Listeners { smpp: Some(smpp), admin: service::listen(FREE_PORT)? };
     let folder = tempfile::Builder::new().prefix("smsluice-demo-").tempdir();
     let folder = folder.map_err(|error| anyhow!("cannot make a temporary folder: {error}"))?;
     let supplier = Supplier::start(SupplierOptions::any_port()).await?;
     let config = configuration(folder.path(), supplier.local_addr())?;
+    let smpp = Some(gateway::Door::new(config.smpp.clone(), smpp, None, usize::MAX));
+    let listeners = Listeners { smpp, admin: service::listen(FREE_PORT)? };
 
     let mut reader = JoinSet::new();
     let show = async {

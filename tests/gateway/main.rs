@@ -44,6 +44,8 @@ mod dialects;
 mod events;
 mod failover;
 mod harness;
+#[cfg(target_os = "linux")]
+mod hostile;
 mod inquiries;
 mod interop;
 mod links;
@@ -55,5 +57,6 @@ mod restarts;
 mod retries;
 mod roles;
 mod routes;
+mod security;
 mod status;
 mod text;

@@ -21,6 +21,16 @@ impl<T> Session<T> {
         }
     }
 
+    /// Probes now, and closes unless some PDU arrives within `limit`.
+    pub fn probe_within(&mut self, now: Instant, limit: Duration) {
+        if self.is_bound() {
+            let earlier = self.probe_deadline;
+            self.now = now;
+            self.probe();
+            self.probe_deadline = earlier.into_iter().chain([now + limit]).min();
+        }
+    }
+
     fn next_timer(&self) -> Option<Instant> {
         let own = match self.phase {
             Phase::Bound if self.config.enquire_link_interval.is_zero() => None,
