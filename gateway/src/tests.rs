@@ -45,13 +45,16 @@ struct Rig {
 
 impl Rig {
     fn new(keys: &str) -> Self {
+        Self::binding(keys, smpp::Bind::new(BindKind::Transceiver, "acme", "pw"))
+    }
+
+    fn binding(keys: &str, request: smpp::Bind) -> Self {
         let catalogue = Current::new(catalogue(keys));
         let shared = catalogue.clone();
         let topology =
             Topology::default().stage(&DELIVERIES, move || crate::mailbox(shared.clone()));
         let now = Now { wall: Driver::START, ..Now::read() };
         let accounts = Accounts::new(catalogue.clone());
-        let request = smpp::Bind::new(BindKind::Transceiver, "acme", "pw");
         let mut rig = Self {
             bind: Bind::new(accounts.clone(), peer(), ADDRESS, now),
             accounts,

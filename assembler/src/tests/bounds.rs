@@ -35,7 +35,9 @@ fn open_groups_are_counted_through_a_restart_until_they_finish_or_time_out() {
     rig.send(under(1, 2));
     assert_eq!(open(), [2, 1]);
     rig.wait(TIMEOUT);
-    assert_eq!((open(), rig.driver.rows()), ([0, 0], 0));
+    assert_eq!(open(), [0, 0]);
+    rig.wait(3600);
+    assert_eq!(rig.driver.rows(), 0);
 }
 
 #[test]

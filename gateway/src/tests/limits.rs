@@ -148,12 +148,8 @@ fn a_bind_ends_when_its_address_is_no_longer_allowed() {
 
 #[test]
 fn a_customer_that_binds_as_3_3_gets_a_short_id_and_its_receipt_under_it() {
-    let mut rig = Rig::new("");
-    rig.peer.unbind(rig.now.instant);
-    rig.wait(SECOND);
     let request = smpp::Bind::new(BindKind::Transceiver, "acme", "pw");
-    rig.bind_again(smpp::Bind { interface_version: 0x33, ..request });
-    rig.wait(SECOND);
+    let mut rig = Rig::binding("", smpp::Bind { interface_version: 0x33, ..request });
     rig.submit();
     rig.bind.signal(Signal::Stored(rig.stored.clone()));
     let handle = rig.driver.take(&PARTS)[0].handle;
