@@ -10,6 +10,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .bytes([".smsluice.records", ".smsluice.state"])
         .boxed(".smsluice.state.HeldPart.part")
         .boxed(".smsluice.records.Message.rewriting")
+        .boxed(".smsluice.records.Part.callback")
+        .boxed(".smsluice.records.Message.callback")
         .type_attribute(".smsluice.records.Id", "#[derive(PartialOrd, Ord)]")
         .compile_fds(protox::compile(FILES, ["."])?)?;
     Ok(())

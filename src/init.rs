@@ -10,8 +10,9 @@ use crate::config_file::ConfigFile;
 
 pub fn run(file: &ConfigFile) -> Result<()> {
     let (path, flag) = (file.path.display(), file.flag());
+    let (token, hash) = catalogue::TokenHash::generate()?;
     let created = File::options().write(true).create_new(true).mode(0o600).open(&file.path);
-    let written = created.and_then(|mut file| file.write_all(catalogue::starter().as_bytes()));
+    let written = created.and_then(|mut file| file.write_all(catalogue::starter(hash).as_bytes()));
     written.map_err(|error| match error.kind() {
         io::ErrorKind::AlreadyExists => {
             anyhow!("{path} already exists; move it away, or name another file with -c")
@@ -21,6 +22,7 @@ pub fn run(file: &ConfigFile) -> Result<()> {
 
     let mut out = io::stdout();
     writeln!(out, "Wrote {path}, with a fresh password for the customer acme.")?;
+    writeln!(out, "Its token for the HTTP API is shown only here: {token}")?;
     writeln!(out, "Next, each in a terminal of its own:")?;
     let width = "simulate".len().max("send".len() + flag.len());
     for (command, purpose) in [

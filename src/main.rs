@@ -20,6 +20,7 @@ mod service;
 mod signals;
 mod simulate;
 mod status;
+mod token;
 mod versions;
 mod waiting;
 
@@ -43,6 +44,8 @@ enum Command {
     Demo(demo::Options),
     /// Write a starter configuration file with fresh secrets
     Init(ConfigFile),
+    /// Make a token for the customers' HTTP API, and the hash that goes in the file
+    Token,
     /// Check a configuration file
     Check(ConfigFile),
     /// Run the gateway until SIGTERM or SIGINT; SIGHUP applies its file
@@ -92,6 +95,7 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
     match command {
         Command::Demo(options) => block_on(demo::run(options)),
         Command::Init(file) => init::run(&file),
+        Command::Token => token::run(),
         Command::Check(file) => check::run(&file),
         Command::Run(options) => block_on(run::run(options)),
         Command::Apply(options) => versions::apply(&options),

@@ -47,17 +47,20 @@ pub async fn run(options: Options) -> Result<()> {
     for warning in &config.warnings {
         tracing::warn!("{warning}");
     }
-    let descriptors = descriptors::for_customers();
+    let descriptors = descriptors::for_customers() / 2;
 
     let listeners = Listeners {
         smpp: roles.has(Role::Gateway).then(|| open(&config.smpp, descriptors)).transpose()?,
+        http: roles.has(Role::Gateway).then(|| open(&config.http, descriptors)).transpose()?,
         admin: listen("admin", config.admin.listen)?,
     };
     let smpp = listeners.smpp.as_ref().map(|door| door.local_addr()).transpose()?;
     let smpp = smpp.map(|smpp| format!("SMPP on {smpp}, ")).unwrap_or_default();
+    let http = listeners.http.as_ref().map(|door| door.local_addr()).transpose()?;
+    let http = http.map(|http| format!("HTTP on {http}, ")).unwrap_or_default();
     let admin = listeners.admin.local_addr()?;
     let announce = async {
-        match writeln!(io::stdout(), "SMSluice is running: {smpp}admin on {admin}") {
+        match writeln!(io::stdout(), "SMSluice is running: {smpp}{http}admin on {admin}") {
             // Such as a log file on a full disk, which is no reason to turn customers away.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 tracing::warn!("cannot write to stdout: {error}");

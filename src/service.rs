@@ -39,6 +39,7 @@ const BACKLOG: u32 = 4096;
 pub struct Listeners {
     /// For the gateway role only.
     pub smpp: Option<Arc<gateway::Door>>,
+    pub http: Option<Arc<gateway::Door>>,
     pub admin: TcpListener,
 }
 
@@ -111,6 +112,10 @@ pub async fn run(
     let serve = async {
         let soon = config.kafka.is_none().then(|| Instant::now() + EMBEDDED_READY_WAIT);
         wait_until_ready(&node, soon.unwrap_or(ready_by)).await;
+        if let Some(door) = listeners.http {
+            let (node, accounts, stop) = (node.clone(), accounts.clone(), stop.clone());
+            sockets.spawn(gateway::http::serve(door, node, accounts, stop, drain_timeout));
+        }
         if let Some(door) = listeners.smpp {
             sockets.spawn(gateway::serve(
                 door,
@@ -167,6 +172,7 @@ async fn wait_for_catalogue(
         tokio::select! {
             failed = meanwhile => failed,
             never = waiting::turn_customers_away(listeners.smpp.clone()) => Ok(never),
+            never = waiting::turn_requests_away(listeners.http.clone()) => Ok(never),
         }
     };
     tokio::select! {

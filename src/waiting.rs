@@ -31,6 +31,14 @@ pub async fn turn_customers_away(door: Option<Arc<Door>>) -> Infallible {
     std::future::pending().await
 }
 
+/// The same, for HTTP.
+pub async fn turn_requests_away(door: Option<Arc<Door>>) -> Infallible {
+    if let Some(door) = door {
+        gateway::http::turn_away(door).await;
+    }
+    std::future::pending().await
+}
+
 #[cfg(test)]
 mod tests {
     use catalogue::Config;

@@ -34,6 +34,7 @@ impl Draft {
             accepted_at: part.received_at,
             header: part.header,
             contents: vec![part.content],
+            callback: part.callback,
             ..Message::default()
         };
         if is_mo(&message) {

@@ -24,6 +24,7 @@ pub struct Catalogue {
     customers: BTreeMap<String, Arc<Customer>>,
     suppliers: BTreeMap<String, Arc<Supplier>>,
     routes: Routes,
+    bearers: HashMap<crate::TokenHash, Arc<Customer>>,
     owners_by_number: HashMap<Box<[u8]>, Arc<Customer>>,
     owners_by_prefix: PrefixMap<Arc<Customer>>,
     /// The suppliers that only earlier versions have, as they last were.
@@ -78,6 +79,11 @@ impl Catalogue {
         self.customers.get(name)
     }
 
+    /// The customer that has this token.
+    pub fn bearer_of(&self, token: &str) -> Option<&Arc<Customer>> {
+        self.bearers.get(&crate::TokenHash::of(token))
+    }
+
     pub fn supplier(&self, name: &str) -> Option<&Arc<Supplier>> {
         self.suppliers.get(name)
     }
@@ -121,6 +127,7 @@ impl Catalogue {
             customers: BTreeMap::new(),
             suppliers: BTreeMap::new(),
             routes: Routes::default(),
+            bearers: HashMap::default(),
             owners_by_number: HashMap::default(),
             owners_by_prefix: PrefixMap::default(),
             removed: BTreeMap::new(),
@@ -156,6 +163,12 @@ impl Catalogue {
 
     fn add_customer(&mut self, name: &str, table: &Table) -> Result<()> {
         let customer = Arc::new(Customer::read(name, table)?);
+        for token in &customer.tokens {
+            if let Some(rival) = self.bearers.insert(*token, customer.clone()) {
+                let fault = format!("one already belongs to customer {}; remove it", rival.name);
+                return Err(table.place_of("tokens").error(fault));
+            }
+        }
         for number in &customer.numbers {
             let rival = match number.strip_suffix('*') {
                 Some(prefix) => self.owners_by_prefix.insert(prefix.as_bytes(), customer.clone()),

@@ -20,7 +20,7 @@ pub struct Config {
     pub path: PathBuf,
     pub node: Node,
     pub smpp: Listener,
-    pub http: Http,
+    pub http: Listener,
     pub admin: Admin,
     pub events: Events,
     pub history: crate::History,
@@ -40,11 +40,6 @@ pub struct Node {
     pub drain_timeout: Duration,
     /// In bytes. With less free, the embedded engine answers "try later".
     pub min_free_disk: u64,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Http {
-    pub listen: SocketAddr,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,7 +75,7 @@ impl Config {
 
     /// Every listener's certificate, to be read again on SIGHUP.
     pub fn certificates(&self) -> Vec<tls::Acceptor> {
-        self.smpp.tls.iter().map(|tls| tls.acceptor.clone()).collect()
+        self.smpp.tls.iter().chain(&self.http.tls).map(|tls| tls.acceptor.clone()).collect()
     }
 
     fn read(file: &Table) -> Result<Self> {
@@ -91,7 +86,7 @@ impl Config {
         Ok(Self {
             node: Node::read(&file.table("node", &schema::NODE)?)?,
             smpp: Listener::read("smpp", &smpp, &schema::SMPP_TLS, [2775, 3550], &mut ports)?,
-            http: Http { listen: ports.add("http", &http, 8080)? },
+            http: Listener::read("http", &http, &schema::HTTP_TLS, [8080, 8443], &mut ports)?,
             admin: Admin { listen: ports.add("admin", &admin, 9775)? },
             events: Events::read(&file.table("events", &schema::EVENTS)?)?,
             history: crate::History::read(&file.table("history", &schema::HISTORY)?)?,

@@ -13,6 +13,8 @@ pub struct Customer {
     /// Also its system_id.
     pub name: String,
     pub password: Password,
+    /// Each opens the HTTP API.
+    pub tokens: Vec<crate::TokenHash>,
     pub access: crate::Access,
     /// Long messages that may lack parts at one time, on all nodes together.
     pub max_open_groups: u32,
@@ -49,6 +51,7 @@ impl Customer {
         Ok(Self {
             name: name.to_owned(),
             password: table.required("password", r#""...""#, Password::read)?,
+            tokens: table.optional("tokens", crate::TokenHash::read_all)?.unwrap_or_default(),
             access: crate::Access::read(table)?,
             max_open_groups: table
                 .optional("max_open_groups", integer(1..=100_000_000))?
@@ -107,6 +110,7 @@ mod tests {
             profile: Profile::default(),
             name: "acme".into(),
             password: Password::Clear(crate::Secret::new("s3cret")),
+            tokens: Vec::new(),
             access: crate::Access::default(),
             max_open_groups: 100_000,
             max_backlog: 50_000_000,

@@ -33,11 +33,12 @@ mod starter;
 mod supplier;
 #[cfg(test)]
 mod testing;
+mod token;
 mod value;
 
 pub use access::{Access, Denial};
 pub use catalogue::{Catalogue, Current};
-pub use config::{Admin, Config, Events, Http, Node};
+pub use config::{Admin, Config, Events, Node};
 pub use customer::Customer;
 pub use dial::Dial;
 pub use difference::Change;
@@ -56,3 +57,4 @@ pub use schema::closest;
 pub use secret::Secret;
 pub use starter::starter;
 pub use supplier::{OnUnanswered, Supplier};
+pub use token::TokenHash;

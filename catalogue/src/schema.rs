@@ -37,7 +37,8 @@ pub(crate) const SUPPLIER_TLS: Schema = Schema {
     header: "[suppliers.NAME.tls]",
     keys: &["ca", "fingerprints", "server_name", "certificate", "key"],
 };
-pub(crate) const HTTP: Schema = Schema { header: "[http]", keys: &["listen"] };
+pub(crate) const HTTP: Schema = Schema { header: "[http]", keys: SMPP.keys };
+pub(crate) const HTTP_TLS: Schema = Schema { header: "[http.tls]", keys: SMPP_TLS.keys };
 pub(crate) const ADMIN: Schema = Schema { header: "[admin]", keys: &["listen"] };
 pub(crate) const EVENTS: Schema =
     Schema { header: "[events]", keys: &["retention", "max_size", "include_text"] };
@@ -51,6 +52,7 @@ pub(crate) const CUSTOMER: Schema = Schema {
     header: "[customers.NAME]",
     keys: &[
         "password",
+        "tokens",
         "allowed_addresses",
         "tls",
         "max_open_groups",
@@ -144,6 +146,7 @@ pub(crate) const TABLES: &[&Schema] = &[
     &CUSTOMER_TLS,
     &SUPPLIER_TLS,
     &HTTP,
+    &HTTP_TLS,
     &ADMIN,
     &EVENTS,
     &HISTORY,

@@ -5,13 +5,14 @@
 /// # Panics
 ///
 /// If the operating system has no random numbers to give.
-pub fn starter() -> String {
+pub fn starter(token: crate::TokenHash) -> String {
     // Without 0, O, 1, l and I, which are misread when a password is passed on.
     const LETTERS: &[u8] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
     let letter = |_| char::from(LETTERS[usize::from_le_bytes(random()) % LETTERS.len()]);
     format!(
         include_str!("starter.toml"),
         password = (0..8).map(letter).collect::<String>(),
+        token = token,
         cluster_key = hex::encode(random::<32>()),
     )
 }
@@ -29,7 +30,7 @@ mod tests {
 
     #[test]
     fn the_starter_loads_without_warnings_and_routes_to_the_simulator() {
-        let config = load(&starter());
+        let config = load(&starter(crate::TokenHash::of("")));
         assert_eq!(config.warnings, []);
         assert_eq!(config.kafka, None);
         let route = config.catalogue.route(b"447700900123").unwrap();
@@ -42,7 +43,7 @@ mod tests {
     #[test]
     fn its_commented_settings_load_too_and_its_secrets_are_fresh() {
         let secrets = || {
-            let config = load(&starter().replace("\n# ", "\n"));
+            let config = load(&starter(crate::TokenHash::of("")).replace("\n# ", "\n"));
             (
                 config.catalogue.customer("acme").unwrap().password.clone(),
                 config.kafka.unwrap().cluster_key,

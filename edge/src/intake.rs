@@ -13,7 +13,7 @@ use crate::{address, tlvs, user_data};
 
 /// Several times what fits on the air. It bounds what one open group can hold.
 const MAX_CONCATENATED_BYTES: usize = 1024;
-const LONGEST_SCHEDULE: Duration = Duration::from_secs(366 * 24 * 3600);
+pub const LONGEST_SCHEDULE: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// The bind that a PDU came on.
 #[derive(Clone, Copy)]
@@ -91,6 +91,7 @@ pub fn intake(sm: Sm, origin: Origin, id: Id, now: Timestamp) -> Result<Part, St
             tlvs,
             arrived: None,
         },
+        callback: None,
     })
 }
 

@@ -26,7 +26,7 @@ pub use address::addresses;
 pub use backpressure::{next_event, wake_at};
 pub use dialect::session_config;
 pub use fit::{fit, needs_refit};
-pub use intake::{Origin, intake};
+pub use intake::{LONGEST_SCHEDULE, Origin, intake};
 pub use render::pdus;
 pub use screen::{Refusal, screen};
 pub use sender::{Pdu, Sender, Tag, clip};

@@ -64,6 +64,8 @@ pub enum Refusal {
     UnknownCustomer,
     #[error("the password is wrong")]
     WrongPassword,
+    #[error("no customer has that token")]
+    UnknownToken,
     #[error(transparent)]
     Denied(#[from] Denial),
     #[error("it already has max_binds binds")]
@@ -76,7 +78,7 @@ impl Refusal {
     /// A stranger is not told which names exist, nor that a password was right.
     pub fn status(&self) -> Status {
         match self {
-            Self::UnknownCustomer | Self::WrongPassword | Self::Denied(_) => {
+            Self::UnknownCustomer | Self::WrongPassword | Self::UnknownToken | Self::Denied(_) => {
                 Status::INVALID_PASSWORD
             }
             Self::TooManyBinds | Self::TooManyConnections => Status::BIND_FAILED,
@@ -147,8 +149,36 @@ impl Accounts {
         password: &[u8],
         now: Instant,
     ) -> Result<Login, Refusal> {
+        self.conclude(peer, name, self.judge(peer, name, password), now)
+    }
+
+    /// As [`log_in`](Self::log_in), for the customer that a token belongs to, if any.
+    pub(crate) fn log_in_bearer(
+        &self,
+        peer: &Peer,
+        bearer: Option<Arc<Customer>>,
+        now: Instant,
+    ) -> Result<Login, Refusal> {
+        let Some(it) = bearer else {
+            return self.conclude(peer, "", Err(Refusal::UnknownToken), now);
+        };
+        self.conclude(
+            peer,
+            &it.name,
+            check(&it, peer).map(|()| it.clone()).map_err(Into::into),
+            now,
+        )
+    }
+
+    fn conclude(
+        &self,
+        peer: &Peer,
+        name: &str,
+        verdict: Result<Arc<Customer>, Refusal>,
+        now: Instant,
+    ) -> Result<Login, Refusal> {
         let source = Source::of(peer.address.ip());
-        let customer = self.judge(peer, name, password).map_err(|refusal| {
+        let customer = verdict.map_err(|refusal| {
             self.backoff.lock().failed(source, name, now);
             self.refuse(peer, name, refusal, now)
         })?;
@@ -199,7 +229,13 @@ impl Accounts {
         Ok(Seat { login, roll_calls })
     }
 
-    fn refuse(&self, peer: &Peer, name: &str, refusal: Refusal, now: Instant) -> Refusal {
+    pub(crate) fn refuse(
+        &self,
+        peer: &Peer,
+        name: &str,
+        refusal: Refusal,
+        now: Instant,
+    ) -> Refusal {
         if let Some(skipped) = self.refusals.allow(now) {
             let (name, from) = (String::from_iter(name.chars().take(64)), peer.address);
             tracing::warn!("refused a login as {name:?} from {from}: {refusal}{skipped}");
@@ -244,9 +280,9 @@ impl Login {
         self.account.quota.take_rate(&self.customer, parts, now)
     }
 
-    /// For a whole message.
-    pub fn check_backlog(&self, now: Instant) -> Result<(), Limit> {
-        self.account.quota.check_backlog(&self.customer, now)
+    /// How long until the rate takes any number of parts.
+    pub fn rest(&self, now: Instant) -> Duration {
+        self.account.quota.pace.lock().until.map_or(Duration::ZERO, |until| until - now)
     }
 
     /// Checks the backlog and the open groups. `key` is the part's own.

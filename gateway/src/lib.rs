@@ -1,4 +1,4 @@
-//! The customer side: the SMPP server and the mailbox.
+//! The customer side: the SMPP server, the [`http`] API and the mailbox.
 //!
 //! [`serve`] stores each submit in `parts`, and answers only then. [`mailbox`] reads `deliveries`
 //! and holds a customer's receipts and MOs until one of its binds, on any node, has acknowledged
@@ -14,6 +14,7 @@ mod backoff;
 mod bind;
 mod deliveries;
 mod door;
+pub mod http;
 mod hush;
 mod inquiries;
 mod mailbox;

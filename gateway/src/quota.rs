@@ -56,7 +56,7 @@ pub(crate) struct Pace {
     /// What other nodes take in a second, and how many of them take any.
     pub elsewhere: (u32, u32),
     /// When the parts taken so far would have been taken, at an even pace.
-    until: Option<Instant>,
+    pub until: Option<Instant>,
 }
 
 impl Quota {

@@ -39,7 +39,7 @@ class Node:
     def __init__(self, binary: Path, folder: Path, config: str) -> None:
         self.binary, self.folder, self.smpp, self.admin = binary, folder, free_port(), free_port()
         listeners = f"smpp.listen = '127.0.0.1:{self.smpp}'\nadmin.listen = '127.0.0.1:{self.admin}'"
-        (folder / "smsluice.toml").write_text(f"{listeners}\n{config}")
+        (folder / "smsluice.toml").write_text(f"{listeners}\nhttp.listen = '127.0.0.1:0'\n{config}")
         self.process = self.spawn()
 
     def spawn(self) -> subprocess.Popen[bytes]:

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use catalogue::Config;
+use gateway::Door;
 use proto::events::Event;
 use simulator::{Supplier, SupplierOptions};
 use stream::Span;
@@ -25,9 +26,11 @@ use crate::signals::{Hangups, Signals};
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const USUAL_PORT: SocketAddr = SocketAddr::new(LOOPBACK, 2775);
+const USUAL_HTTP_PORT: SocketAddr = SocketAddr::new(LOOPBACK, 8080);
 const FREE_PORT: SocketAddr = SocketAddr::new(LOOPBACK, 0);
 const CUSTOMER: &str = "acme";
 const PASSWORD: &str = "s3cret";
+const TOKEN: &str = "a-token-for-the-demo-only";
 const TOUR_TIMEOUT: Duration = Duration::from_secs(30);
 const EVENTS_WAITING: usize = 256;
 
@@ -36,18 +39,24 @@ pub struct Options {
     /// Where customers bind [default: 127.0.0.1:2775, or a free port if that is taken]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
+
+    /// Where the HTTP API is [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, value_name = "ADDRESS")]
+    http: Option<SocketAddr>,
 }
 
 pub async fn run(options: Options) -> Result<()> {
     let mut signals = Signals::catch()?;
-    let smpp = listen(options.listen)?;
-    let gateway = reachable(smpp.local_addr()?);
+    let smpp = listen(options.listen, USUAL_PORT, "--listen")?;
+    let http = listen(options.http, USUAL_HTTP_PORT, "--http")?;
+    let (gateway, api) = (reachable(smpp.local_addr()?), reachable(http.local_addr()?));
     let folder = tempfile::Builder::new().prefix("smsluice-demo-").tempdir();
     let folder = folder.map_err(|error| anyhow!("cannot make a temporary folder: {error}"))?;
     let supplier = Supplier::start(SupplierOptions::any_port()).await?;
     let config = configuration(folder.path(), supplier.local_addr())?;
-    let smpp = Some(gateway::Door::new(config.smpp.clone(), smpp, None, usize::MAX));
-    let listeners = Listeners { smpp, admin: service::listen(FREE_PORT)? };
+    let smpp = Some(Door::new(config.smpp.clone(), smpp, None, usize::MAX));
+    let http = Some(Door::new(config.http.clone(), http, None, usize::MAX));
+    let listeners = Listeners { smpp, http, admin: service::listen(FREE_PORT)? };
 
     let mut reader = JoinSet::new();
     let show = async {
@@ -56,7 +65,7 @@ pub async fn run(options: Options) -> Result<()> {
         reader.spawn_blocking(move || forward_events(&config, &sender));
         tokio::select! {
             Some(read) = reader.join_next() => read?,
-            shown = show(gateway, &supplier, events) => shown,
+            shown = show(gateway, api, &supplier, events) => shown,
         }
     };
     service::run(&config, &Roles::all(), listeners, &mut signals, Hangups::NONE, show).await?;
@@ -65,13 +74,13 @@ pub async fn run(options: Options) -> Result<()> {
     folder.close().map_err(|error| anyhow!("cannot remove the temporary folder: {error}"))
 }
 
-fn listen(address: Option<SocketAddr>) -> Result<TcpListener> {
+fn listen(address: Option<SocketAddr>, usual: SocketAddr, flag: &str) -> Result<TcpListener> {
     let listener = match address {
         Some(address) => service::listen(address),
-        None => service::listen(USUAL_PORT).or_else(|_| service::listen(FREE_PORT)),
+        None => service::listen(usual).or_else(|_| service::listen(FREE_PORT)),
     };
     let address = address.unwrap_or(FREE_PORT);
-    listener.map_err(|error| anyhow!("cannot listen on {address}: {error}; try another --listen"))
+    listener.map_err(|error| anyhow!("cannot listen on {address}: {error}; try another {flag}"))
 }
 
 fn configuration(folder: &Path, supplier: SocketAddr) -> Result<Config> {
@@ -79,7 +88,7 @@ fn configuration(folder: &Path, supplier: SocketAddr) -> Result<Config> {
         r#"
         node = {{ drain_timeout = "2s", min_free_disk = "16MiB" }}
         events = {{ include_text = true, max_size = "16MiB" }}
-        customers.{CUSTOMER} = {{ password = "{PASSWORD}", numbers = ["*"] }}
+        customers.{CUSTOMER} = {{ password = "{PASSWORD}", tokens = ["{TOKEN}"], numbers = ["*"] }}
         suppliers.carrier = {{ address = "{supplier}", system_id = "sluice", password = "pw" }}
         routes = [{{ suppliers = ["carrier"] }}]
         "#
@@ -99,6 +108,7 @@ fn forward_events(config: &Config, sender: &mpsc::Sender<Event>) -> Result<()> {
 
 async fn show(
     gateway: SocketAddr,
+    api: SocketAddr,
     supplier: &Supplier,
     mut events: mpsc::Receiver<Event>,
 ) -> Result<()> {
@@ -115,6 +125,8 @@ async fn show(
         "\nYour turn. Bind an SMPP client to {gateway} with system_id {CUSTOMER} and \
          password {PASSWORD}, or try:\
          \n  {program} send --gateway {gateway} --password {PASSWORD} \"Hello\"\
+         \n  curl http://{api}/v1/messages --oauth2-bearer {TOKEN} \
+         --json '{{\"to\": \"+447700900123\", \"text\": \"Hello\"}}'\
          \nWhat you send shows up here, and reaches no real handset. Ctrl-C ends the demo."
     )?;
     while let Some(event) = events.recv().await {

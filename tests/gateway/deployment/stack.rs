@@ -85,7 +85,8 @@ fn start_node(compose: &Value, service: &Value, broker: SocketAddr, supplier: So
         (kafka.as_str().unwrap().trim_start_matches("PLAINTEXT://"), broker.to_string()),
         ("supplier:2776", supplier.to_string()),
     ];
-    let file = substitute(&mounted(compose, "smsluice"), &changes);
+    let file =
+        substitute(&mounted(compose, "smsluice"), &changes) + "[http]\nlisten = '127.0.0.1:0'";
     fs::write(dir.path().join("smsluice.toml"), file).unwrap();
     let process = Process::spawn(command(service, &[]).current_dir(dir.path()));
     Node { process, smpp, admin, _dir: dir }

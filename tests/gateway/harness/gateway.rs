@@ -106,10 +106,7 @@ impl Gateway {
     /// The HTTP status of an admin page.
     #[track_caller]
     pub fn status(&self, path: &str) -> u16 {
-        let line = self.process().line_with("SMSluice is running");
-        let before = format!("SMSluice is running: SMPP on {}, admin on ", self.address());
-        let admin = line.strip_prefix(&before).expect("the line names both addresses");
-        http_status(admin.parse().unwrap(), path)
+        http_status(self.process().listener("admin"), path)
     }
 
     #[track_caller]

@@ -59,6 +59,14 @@ impl Process {
         line
     }
 
+    /// Where a node says that it listens for "SMPP", "HTTP" or "admin".
+    #[track_caller]
+    pub fn listener(&self, name: &str) -> std::net::SocketAddr {
+        let line = self.line_with("SMSluice is running");
+        let (_, rest) = line.split_once(&format!(" {name} on ")).expect("the line names it");
+        rest.split(',').next().unwrap().parse().unwrap()
+    }
+
     /// Waits for the process and its output to end. `None` if a signal ended it.
     #[track_caller]
     pub fn exit_code(&mut self) -> Option<i32> {

@@ -1,0 +1,43 @@
+//! The customers' HTTP port: a second door to the pipeline that SMPP binds feed.
+//!
+//! A handler finds its [`Connection`] among the request's extensions, logs in through it to get a
+//! [`Caller`], reads the body with [`Api::read_body`], and hands [`Submission`]s to
+//! [`Api::submit`]. No URL, header or body is logged. `docs/http.md` is the manual.
+
+mod body;
+mod budget;
+mod caller;
+mod desk;
+mod server;
+mod submit;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::StatusCode;
+pub use body::{Body, BodyFault};
+pub use caller::{Caller, Connection};
+pub use server::{serve, turn_away};
+use stream::Node;
+pub use submit::{Accepted, Fault, Rejection, Submission, address};
+use web::Problem;
+
+use self::budget::Budget;
+use self::desk::Desk;
+use crate::Accounts;
+
+/// What handlers work with.
+pub struct Api {
+    pub node: Node,
+    accounts: Arc<Accounts>,
+    desk: Desk,
+    budget: Arc<Budget>,
+}
+
+fn routes() -> Router<Arc<Api>> {
+    let mut routes = Router::new();
+    routes = routes.merge(Router::new());
+    routes.fallback(async || {
+        Problem::new(StatusCode::NOT_FOUND, "no such path; /v1/openapi.json lists them")
+    })
+}
