@@ -80,9 +80,10 @@ impl Bind {
             Signal::Stored(tickets) => (tickets, true),
             Signal::Refused(tickets) => (tickets, false),
         };
+        let refusal = self.try_later();
         for (request, handle) in tickets.iter().filter_map(|ticket| self.owed.remove(ticket)) {
             let hex = handle.id.hex();
-            self.session.respond(request, is_stored.then_some(handle.spell(&hex)).ok_or(TRY_LATER));
+            self.session.respond(request, is_stored.then_some(handle.spell(&hex)).ok_or(refusal));
         }
     }
 
@@ -178,9 +179,17 @@ impl Bind {
         self.seat = Some(seat);
     }
 
+    fn try_later(&self) -> Status {
+        self.seat
+            .as_ref()
+            .and_then(|it| it.customer.profile.statuses.try_later)
+            .unwrap_or(TRY_LATER)
+    }
+
     fn store(&mut self, sm: Sm, now: Now) -> Result<Handle, Status> {
+        let refusal = self.try_later();
         // During our own unbind, an answer might not be heard, and the submit would come again.
-        let seat = self.seat.as_mut().filter(|_| self.abort_at.is_none()).ok_or(TRY_LATER)?;
+        let seat = self.seat.as_mut().filter(|_| self.abort_at.is_none()).ok_or(refusal)?;
         seat.take_rate(1, now.instant)?;
         let origin = Origin {
             direction: Direction::Mt,

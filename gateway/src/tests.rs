@@ -159,6 +159,15 @@ fn a_submit_that_cannot_be_stored_gets_try_later() {
 }
 
 #[test]
+fn a_customers_profile_names_the_status_on_which_it_tries_again() {
+    let mut rig = Rig::new("profile.try_later_status = 0x58");
+    rig.submit();
+    rig.bind.signal(Signal::Refused(rig.stored.clone()));
+    rig.wait(SECOND);
+    assert_eq!(rig.answers, [Answer::Refused(Status::THROTTLED)]);
+}
+
+#[test]
 fn a_stop_answers_what_it_has_taken_and_takes_no_more() {
     let mut rig = Rig::new("");
     rig.submit();

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// No span this long holds more parts than the rate. The excess is for jitter on the way.
-const GUARDED: Duration = Duration::from_millis(1010);
+const GUARDED: Duration = Duration::from_millis(1015);
 /// A second's parts are spread over this long, so that the guard has work only after a late turn.
-const SPREAD: Duration = Duration::from_millis(1012);
+const SPREAD: Duration = Duration::from_millis(1016);
 /// A turn that comes late may catch up by this much.
 const CATCH_UP: Duration = Duration::from_millis(20);
 
