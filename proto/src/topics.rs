@@ -10,11 +10,11 @@ use crate::records::{self, Delivery, Outbound, Part};
 /// To the assembler, under [`Part::key`].
 pub const PARTS: Topic<Part> = Topic::hashed("parts").intake();
 /// To the connector, by supplier.
-pub const OUTBOUND: Topic<Outbound> = Topic::per_key("outbound");
+pub const OUTBOUND: Topic<Outbound> = Topic::per_key("outbound").queued();
 /// To the receipts stage, by supplier.
 pub const RESULTS: Topic<records::Result> = Topic::hashed("results");
 /// To the mailbox, by customer.
-pub const DELIVERIES: Topic<Delivery> = Topic::hashed("deliveries");
+pub const DELIVERIES: Topic<Delivery> = Topic::hashed("deliveries").queued();
 /// To the history stage, by the span of an id or by a short id. Nothing waits on its commits.
 pub const JOURNAL: Topic<Journal> = Topic::hashed("journal").lazy();
 /// For reporting, by message id.

@@ -183,6 +183,10 @@ impl Topology {
         self.stages.iter().find(|stage| stage.topic.name == topic)
     }
 
+    pub(crate) fn is_queued(&self, topic: &str) -> bool {
+        self.find(topic).is_some_and(|stage| stage.topic.queued)
+    }
+
     pub(crate) fn parse_task(&self, name: &str) -> Result<TaskId> {
         let id = self.stages.iter().find_map(|stage| stage.topic.parse_task(name));
         id.ok_or_else(|| Error::Fatal(format!("no stage reads the stored state of {name:?}")))

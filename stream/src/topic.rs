@@ -45,12 +45,13 @@ pub(crate) struct TopicSpec {
     pub per_key: bool,
     pub intake: bool,
     pub lazy: bool,
+    pub queued: bool,
 }
 
 impl<R> Topic<R> {
     /// Keys are spread over a fixed number of partitions.
     pub const fn hashed(name: &'static str) -> Self {
-        let spec = TopicSpec { name, per_key: false, intake: false, lazy: false };
+        let spec = TopicSpec { name, per_key: false, intake: false, lazy: false, queued: false };
         Self { spec, record: PhantomData }
     }
 
@@ -72,6 +73,12 @@ impl<R> Topic<R> {
     /// stage commits once a second unless it has a note to post.
     pub const fn lazy(mut self) -> Self {
         self.spec.lazy = true;
+        self
+    }
+
+    /// Marks a topic that feeds an outbox, whose rows may be very many and are read in order.
+    pub const fn queued(mut self) -> Self {
+        self.spec.queued = true;
         self
     }
 

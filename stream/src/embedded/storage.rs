@@ -82,8 +82,8 @@ impl Storage {
         Ok((storage, stores))
     }
 
-    pub fn new_store(&self, task: &str) -> Result<Store> {
-        self.checkpointer.disk().shelf(task).map(Store::on)
+    pub fn new_store(&self, task: &str, is_queue: bool) -> Result<Store> {
+        self.checkpointer.disk().shelf_for(task, is_queue).map(Store::on)
     }
 
     pub fn room(&mut self) -> Result<Room> {

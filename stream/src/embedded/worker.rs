@@ -168,10 +168,11 @@ impl Worker<'_> {
     }
 
     fn task(&mut self, id: TaskId, now: Timestamp) -> Result<usize> {
-        match self.index.get(&id) {
-            Some(task) => Ok(*task),
-            None => self.open_task(id.clone(), self.storage.new_store(&id.to_string())?, now),
+        if let Some(task) = self.index.get(&id) {
+            return Ok(*task);
         }
+        let is_queue = self.shared.topology.is_queued(id.topic);
+        self.open_task(id.clone(), self.storage.new_store(&id.to_string(), is_queue)?, now)
     }
 
     fn open_task(&mut self, id: TaskId, store: Store, now: Timestamp) -> Result<usize> {

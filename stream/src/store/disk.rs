@@ -37,11 +37,17 @@ impl Disk {
     }
 
     pub fn shelf(&self, name: &str) -> Result<Shelf> {
-        // Most look-ups are for keys that are not there, so every filter stays whole, in memory.
+        self.shelf_for(name, false)
+    }
+
+    /// Most look-ups are for keys that are not there, so every filter stays whole, in memory. A
+    /// queue's filters would then grow with its backlog, so those pass through the cache instead.
+    /// The choice is made when the shelf is.
+    pub fn shelf_for(&self, name: &str, is_queue: bool) -> Result<Shelf> {
         let options = || {
             KeyspaceCreateOptions::default()
-                .filter_block_partitioning_policy(PartitioningPolicy::all(false))
-                .filter_block_pinning_policy(PinningPolicy::all(true))
+                .filter_block_partitioning_policy(PartitioningPolicy::new([false, is_queue]))
+                .filter_block_pinning_policy(PinningPolicy::new([true, !is_queue]))
                 .data_block_compression_policy(CompressionPolicy::all(CompressionType::Lz4))
         };
         let keyspace = self.database.keyspace(name, options);

@@ -105,8 +105,8 @@ impl Restorer {
             self.pause()?;
         }
 
-        let name = id.to_string();
-        let found = self.disk.shelf(&name)?.label()?;
+        let (name, is_queue) = (id.to_string(), self.shared.topology.is_queued(id.topic));
+        let found = self.disk.shelf_for(&name, is_queue)?.label()?;
         let trusted = found.as_deref().and_then(Label::decode).filter(|label| {
             // One offset is the marker of the last commit.
             let current = label.offset + 1 >= end;
@@ -116,7 +116,7 @@ impl Restorer {
         if found.is_some() && trusted.is_none() {
             self.disk.discard(&name)?;
         }
-        let mut store = Store::on(self.disk.shelf(&name)?);
+        let mut store = Store::on(self.disk.shelf_for(&name, is_queue)?);
         let lineage = lineage.unwrap_or_else(|| fastrand::u64(..));
         let mut label = trusted.unwrap_or(Label { lineage, offset: 0, as_of: Timestamp::now() });
         let rows = match label.offset + 1 < end {
