@@ -16,6 +16,8 @@ from peers import BIND, DELIVER, RESPONSE, SUBMIT, Customer, Link, Supplier, pdu
 RATE = 200
 MAX_UNCONFIRMED = 4096
 PROBES = 30
+# Seconds. On Kafka, the stages read a burst long after it was acknowledged.
+LONGEST_WAIT = 3600
 # The campaign goes to 4477 and a serial number.
 CAMPAIGN, URGENT, SECOND = b"4477", b"4478", b"4479"
 PROBED = {URGENT: "a top-lane message", SECOND: "a second customer's bulk message"}
@@ -106,7 +108,7 @@ class Prober:
         started = time.monotonic()
         self.customer.in_flight += 1
         self.customer.write(pdu(SUBMIT, self.customer.sequence, short_message(number, b"Probe")))
-        self.times[prefix].append(await asyncio.wait_for(arrival, 300) - started)
+        self.times[prefix].append(await asyncio.wait_for(arrival, LONGEST_WAIT) - started)
 
     async def during(self, when: str, work: asyncio.Future[Any] | None = None) -> None:
         """Probes until the work is done, or a fixed number of times."""
@@ -154,12 +156,21 @@ async def listing(node: Node) -> Any:
 
 async def await_job(node: Node, done: float) -> Any:
     """Returns the job once it has moved this many, or has ended."""
-    for _ in range(36_000):
+    for _ in range(4 * LONGEST_WAIT):
         for job in (await listing(node))["jobs"]:
             if job["has_ended"] or job["done"] >= done:
                 return job
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.25)
     raise SystemExit("gave up waiting for the move")
+
+
+async def await_queued(node: Node, goal: Callable[[], int]) -> None:
+    for _ in range(4 * LONGEST_WAIT):
+        queues = (await listing(node))["queues"]
+        if sum(queue["waiting"] + queue["in_flight"] for queue in queues) >= goal():
+            return
+        await asyncio.sleep(0.25)
+    raise SystemExit("gave up waiting for the backlog")
 
 
 async def await_count(what: str, count: Callable[[], int], goal: int) -> None:
@@ -191,7 +202,8 @@ async def backlog(lab: Lab) -> None:
         async def fill() -> None:
             await await_count("the fill", lambda: campaign.accepted, size)
             print(f"  acknowledged in {time.monotonic() - started:.1f} s")
-            await node.settled()
+            await await_queued(node, lambda: size - old.submits)
+            print(f"  queued in {time.monotonic() - started:.1f} s")
 
         await prober.during("during the burst", asyncio.ensure_future(fill()))
         before, started = old.submits, time.monotonic()

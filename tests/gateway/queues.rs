@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use simulator::text;
 use smpp::receipt::State;
-use smpp::{BindKind, Sm};
+use smpp::{BindKind, Sm, Tlv};
 
 use crate::harness::{
     Carrier, Client, Config, Engine, Gateway, MAX_UNCONFIRMED, assert_every_message_ended_once,
-    single, start, start_without_supplier, until,
+    long_text, single, start, start_without_supplier, until,
 };
 
 on_both_engines!(
@@ -17,6 +17,8 @@ on_both_engines!(
     a_move_outlives_a_crash_and_the_old_suppliers_receipts_still_match,
     a_pause_lasts_and_a_purge_sends_receipts_for_just_what_it_selects,
 );
+
+const TOMORROW: &str = "000001000000000R";
 
 fn to(number: &str, body: &str) -> Sm {
     Sm { destination: text::address(number), ..single(body) }
@@ -132,7 +134,7 @@ fn a_pause_lasts_and_a_purge_sends_receipts_for_just_what_it_selects(engine: Eng
     let other = other.as_ref().unwrap_or(&gateway);
 
     let acme = gateway.transceiver();
-    let tomorrow = Sm { schedule_delivery_time: "000001000000000R".into(), ..to("4915501", "b") };
+    let tomorrow = Sm { schedule_delivery_time: TOMORROW.into(), ..to("4915501", "b") };
     let purged = acme.submit_all(&[to("+491550123456", "a"), tomorrow]);
     let kept = acme.submit(&single("kept"));
     let listing = await_queued(other, 3);
@@ -148,6 +150,35 @@ fn a_pause_lasts_and_a_purge_sends_receipts_for_just_what_it_selects(engine: Eng
     assert_eq!(carrier.totals().accepted, 0);
     assert_eq!(queue(&gateway, "resume")["pauses"], json!([]));
     acme.expect_delivered(&[kept]);
+}
+
+#[test]
+fn a_moved_message_is_fitted_to_its_new_supplier_and_keeps_its_schedule() {
+    let hub = Carrier::start();
+    let (_port, gateway) = start_without_supplier(
+        Engine::Embedded,
+        &format!(
+            "[suppliers.hub]
+             address = '{}'
+             system_id = 'sluice'
+             password = 'pw'
+             profile.long_messages = 'payload'",
+            hub.local_addr()
+        ),
+    );
+    let acme = gateway.transceiver();
+    let ids = acme.send(&long_text(3));
+    acme.submit(&Sm { schedule_delivery_time: TOMORROW.into(), ..single("later") });
+    await_queued(&gateway, 2);
+    assert_eq!(queue(&gateway, "move --lane normal --to hub --yes")["done"], 2);
+
+    acme.expect_delivered(&ids);
+    let [whole] = &hub.parts()[..] else { panic!("{:?}", hub.parts()) };
+    assert!(whole.tlvs.iter().any(|tlv| tlv.tag == Tlv::MESSAGE_PAYLOAD));
+    let left = &await_queued(&gateway, 1)["queues"][0];
+    assert_eq!((&left["supplier"], &left["scheduled"]), (&json!("hub"), &json!(1)));
+    let event = gateway.event("rerouted");
+    assert_eq!((&event["supplier"], &event["cause"]), (&json!("hub"), &json!("moved")));
 }
 
 #[test]
