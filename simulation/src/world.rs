@@ -109,6 +109,8 @@ impl World {
                 let Self { hosts, cluster, scene, .. } = self;
                 hosts.iter_mut().for_each(|host| host.serve(cluster, scene));
                 self.run_until(Promise::EndsOnce, "an outbox never emptied", |it| !has_mail(it))?;
+                // A message that has only now been sent has its receipts still to come.
+                self.run_until(Promise::EndsOnce, "late traffic never drained", Self::is_quiet)?;
             }
         }
         Ok(())
