@@ -11,9 +11,11 @@ mod events;
 mod init;
 mod member;
 mod node_user;
+mod opt_out;
 mod output;
 mod queue;
 mod roles;
+mod route;
 mod run;
 mod send;
 mod service;
@@ -60,6 +62,12 @@ enum Command {
     Status(status::Options),
     /// List, pause, resume, move or purge the messages that wait for suppliers
     Queue(queue::Options),
+    /// Try a message against the routes, without sending it
+    #[command(subcommand)]
+    Route(route::Command),
+    /// Show, add or remove a handset's opt-out
+    #[command(subcommand)]
+    OptOut(opt_out::Command),
     /// Send one text as a customer, and wait for its receipts
     #[command(after_help = send::AFTER_HELP)]
     Send(send::Options),
@@ -103,6 +111,8 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::Rollback(options) => versions::rollback(&options),
         Command::Status(options) => status::run(&options),
         Command::Queue(options) => block_on(queue::run(options)),
+        Command::Route(command) => block_on(route::run(command)),
+        Command::OptOut(command) => block_on(opt_out::run(command)),
         Command::Send(options) => block_on(send::run(options, flags)),
         Command::Events(options) => events::run(&options),
         Command::Capture(options) => block_on(capture::run(options)),

@@ -8,6 +8,7 @@ mod captures;
 mod client;
 mod health;
 pub mod queues;
+pub mod routes;
 
 use std::io;
 use std::path::Path;
@@ -38,6 +39,7 @@ fn api() -> OpenApiRouter<Backend> {
     api = api.merge(OpenApiRouter::new());
     api = api.merge(captures::routes());
     api = api.merge(queues::routes());
+    api = api.merge(routes::api());
     api
 }
 

@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
-use catalogue::Catalogue;
+use catalogue::{Catalogue, Route};
 use proto::events::{Cause, Direction, Event, Kind, State};
 use proto::records::{
     Attempt, Content, Delivery, Ending, Handle, Message, Outbound, Part, Tries, result,
 };
 use proto::state::Original;
 use proto::topics::publish;
+use routing::opt_out;
 use stream::{Context, Result, Timestamp};
-use view::{Links, View};
+use view::View;
 
 use crate::counters::Counters;
 
 /// For a message whose customer is not in the catalogue.
 const DEFAULT_VALIDITY: Duration = Duration::from_secs(48 * 3600);
+const WARNING_INTERVAL: Duration = Duration::from_secs(600);
 
 /// A message's parts, put together but not yet routed.
 pub struct Draft {
@@ -66,17 +68,6 @@ impl Draft {
         self.message.contents.len() == self.total as usize
     }
 
-    /// Fills in the other peer, and says whether there is one.
-    fn route(&mut self, catalogue: &Catalogue, links: &Links) -> bool {
-        let is_whole = self.is_whole();
-        let message = &mut self.message;
-        if !is_mo(message) {
-            return is_whole && routing::route(message, catalogue, links).is_ok();
-        }
-        let owner = catalogue.owner_of(&message.header.destination);
-        owner.map(|owner| message.customer.clone_from(&owner.name)).is_some()
-    }
-
     /// The customer's cap counts from the schedule, or a distant one could never be kept.
     fn set_validity(&mut self, catalogue: &Catalogue) {
         let message = &mut self.message;
@@ -92,11 +83,21 @@ pub struct Dispatch {
     view: View,
     include_text: bool,
     counters: Counters,
+    /// When the log may next hear of an MO that nobody owns.
+    warn_from: Timestamp,
+    /// Reused from event to event.
+    route_name: String,
 }
 
 impl Dispatch {
     pub fn new(view: View, include_text: bool) -> Self {
-        Self { view, include_text, counters: Counters::new() }
+        Self {
+            view,
+            include_text,
+            counters: Counters::new(),
+            warn_from: Timestamp(0),
+            route_name: String::new(),
+        }
     }
 
     pub fn open(&mut self, cx: &Context) -> Result<()> {
@@ -106,25 +107,33 @@ impl Dispatch {
     /// Sends a message on, and says where it went.
     pub fn message(&mut self, mut draft: Draft, cx: &mut Context) -> Result<Original> {
         let catalogue = self.view.catalogue.load();
-        let (is_whole, is_routed) = (draft.is_whole(), draft.route(&catalogue, &self.view.links));
+        let is_whole = draft.is_whole();
+        let (route, refusal) = if is_mo(&draft.message) {
+            self.route_mo(&mut draft.message, &catalogue, cx)?;
+            (None, None)
+        } else if is_whole {
+            self.route_mt(&mut draft.message, &catalogue, cx)?
+        } else {
+            (None, Some(Cause::Incomplete))
+        };
         draft.set_validity(&catalogue);
         let Draft { mut message, total, scheduled_at, .. } = draft;
         if total > 1 || message.contents.iter().any(may_be_split) {
             message.reference = self.counters.next(&message.header.destination, cx)?.into();
         }
-        self.announce(&mut message, cx);
+        self.announce(&mut message, route, &catalogue, cx);
 
         let Message { id, expires_at, .. } = message;
         let original = Original { id, supplier: message.supplier.clone(), expires_at };
         if is_mo(&message) {
             message.incomplete_of = (!is_whole).then_some(total);
             Delivery { message, ..Delivery::default() }.emit(cx);
-        } else if is_routed {
+        } else if let Some(cause) = refusal {
+            message.contents.clear();
+            fail(message, cause, cx);
+        } else {
             let tries = Tries { not_before: scheduled_at, ..Tries::default() };
             Outbound { message, tries }.emit(cx);
-        } else {
-            message.contents.clear();
-            fail(message, if is_whole { Cause::NoRoute } else { Cause::Incomplete }, cx);
         }
         Ok(original)
     }
@@ -139,14 +148,66 @@ impl Dispatch {
         }
     }
 
-    fn announce(&self, message: &mut Message, cx: &mut Context) {
+    /// Returns the route that took the message, and why it is rejected, if it is.
+    fn route_mt<'a>(
+        &self,
+        message: &mut Message,
+        catalogue: &'a Catalogue,
+        cx: &Context,
+    ) -> Result<(Option<&'a Route>, Option<Cause>)> {
+        let route = match routing::route(message, catalogue, &self.view.links) {
+            Ok(route) => route,
+            Err(cause) => return Ok((None, Some(cause))),
+        };
+        if catalogue.routing().heeds_stop(&message.customer) && opt_out::bars(message, cx)? {
+            // Its failure must not count against a supplier.
+            message.supplier.clear();
+            return Ok((None, Some(Cause::OptedOut)));
+        }
+        Ok((Some(route), None))
+    }
+
+    fn route_mo(
+        &mut self,
+        mo: &mut Message,
+        catalogue: &Catalogue,
+        cx: &mut Context,
+    ) -> Result<()> {
+        let reply = routing::reply(mo, catalogue);
+        for (customer, wish) in reply.wishes {
+            opt_out::heed(mo, customer, wish, cx)?;
+        }
+        mo.customer = reply.customer.unwrap_or_default().into();
+        if reply.customer.is_none() && self.warn_from <= cx.now() {
+            self.warn_from = cx.now() + WARNING_INTERVAL;
+            tracing::warn!(
+                "no customer has the number or the keyword of MO {} to \"{}\"; it and any like it \
+                 are kept until one does",
+                mo.id,
+                mo.header.destination.escape_ascii()
+            );
+        }
+        Ok(())
+    }
+
+    fn announce(
+        &mut self,
+        message: &mut Message,
+        route: Option<&Route>,
+        catalogue: &Catalogue,
+        cx: &mut Context,
+    ) {
+        route.map_or("", |route| &route.name).clone_into(&mut self.route_name);
         let event = Event {
+            route: std::mem::take(&mut self.route_name),
+            catalogue_version: catalogue.version(),
             parts: message.contents.len() as u32,
             part_ids: message.handles.iter().map(|handle| handle.id.into()).collect(),
             text: self.include_text.then(|| message.text()).flatten().unwrap_or_default(),
             ..message.event(Kind::Accepted, State::Pending, cx.now())
         };
         publish(cx, &event);
+        self.route_name = event.route;
     }
 }
 

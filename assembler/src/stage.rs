@@ -88,7 +88,7 @@ impl Assembler {
 
 impl Stage for Assembler {
     type Input = Part;
-    type Note = ();
+    type Note = routing::opt_out::Note;
 
     fn open(&mut self, cx: &mut Context) -> Result<()> {
         self.grace = Grace::new(cx.now(), self.catalogue.load().assembly_timeout);
@@ -110,6 +110,10 @@ impl Stage for Assembler {
         let joined = self.join(&key, part, cx);
         self.key = key;
         joined
+    }
+
+    fn on_note(&mut self, note: Self::Note, cx: &mut Context) -> Result<()> {
+        routing::opt_out::answer(&note, cx)
     }
 
     fn on_due(&mut self, row: DueRow, cx: &mut Context) -> Result<()> {

@@ -6,15 +6,12 @@ use std::time::Duration;
 
 use arc_swap::{ArcSwap, Guard};
 use foldhash::HashMap;
-use sms::number::normalise;
 use tokio::sync::watch;
 
 use crate::error::Result;
-use crate::prefix::PrefixMap;
 use crate::reader::Table;
-use crate::route::Routes;
 use crate::value::{DAY, MINUTE, duration_up_to};
-use crate::{Config, Customer, Route, Supplier, schema};
+use crate::{Config, Customer, Route, Routing, Supplier, schema};
 
 /// Two catalogues are equal when they say the same, however their files were laid out.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,10 +20,8 @@ pub struct Catalogue {
     pub assembly_timeout: Duration,
     customers: BTreeMap<String, Arc<Customer>>,
     suppliers: BTreeMap<String, Arc<Supplier>>,
-    routes: Routes,
     bearers: HashMap<crate::TokenHash, Arc<Customer>>,
-    owners_by_number: HashMap<Box<[u8]>, Arc<Customer>>,
-    owners_by_prefix: PrefixMap<Arc<Customer>>,
+    routing: Arc<Routing>,
     /// The suppliers that only earlier versions have, as they last were.
     removed: BTreeMap<String, Arc<Supplier>>,
     version: u64,
@@ -100,18 +95,11 @@ impl Catalogue {
 
     /// In the file's order.
     pub fn routes(&self) -> &[Route] {
-        self.routes.all()
+        self.routing.routes()
     }
 
-    /// The first route that matches a destination, in any of its spellings.
-    pub fn route(&self, destination: &[u8]) -> Option<&Route> {
-        self.routes.find(normalise(destination))
-    }
-
-    /// The customer that gets MOs to this number: an exact claim, or else the longest prefix.
-    pub fn owner_of(&self, number: &[u8]) -> Option<&Arc<Customer>> {
-        let number = normalise(number);
-        self.owners_by_number.get(number).or_else(|| self.owners_by_prefix.longest_match(number))
+    pub fn routing(&self) -> &Routing {
+        &self.routing
     }
 
     pub(crate) fn numbered(self, version: u64) -> Self {
@@ -126,10 +114,8 @@ impl Catalogue {
                 .unwrap_or(10 * MINUTE),
             customers: BTreeMap::new(),
             suppliers: BTreeMap::new(),
-            routes: Routes::default(),
             bearers: HashMap::default(),
-            owners_by_number: HashMap::default(),
-            owners_by_prefix: PrefixMap::default(),
+            routing: Arc::default(),
             removed: BTreeMap::new(),
             version: 0,
             is_superseded: false,
@@ -137,27 +123,10 @@ impl Catalogue {
         for (name, table) in file.named_tables("customers", &schema::CUSTOMER)? {
             catalogue.add_customer(name, &table)?;
         }
-        let suppliers = file.named_tables("suppliers", &schema::SUPPLIER)?;
-        for (name, table) in &suppliers {
-            catalogue.add_supplier(name, table)?;
+        for (name, table) in file.named_tables("suppliers", &schema::SUPPLIER)? {
+            catalogue.add_supplier(name, &table)?;
         }
-        if let Some(routes) = file.get("routes") {
-            catalogue.routes = Routes::read(routes, &catalogue.suppliers)?;
-        }
-
-        if catalogue.routes().is_empty() {
-            file.place_of("routes").warn("there are none, so nothing can be sent; add [[routes]]");
-        }
-        for (name, table) in &suppliers {
-            if !catalogue
-                .routes()
-                .iter()
-                .flat_map(|route| &route.suppliers)
-                .any(|used| used == name)
-            {
-                table.place.warn("no route uses it, so it gets no messages");
-            }
-        }
+        catalogue.routing = Arc::new(Routing::read(file, &catalogue)?);
         Ok(catalogue)
     }
 
@@ -167,18 +136,6 @@ impl Catalogue {
             if let Some(rival) = self.bearers.insert(*token, customer.clone()) {
                 let fault = format!("one already belongs to customer {}; remove it", rival.name);
                 return Err(table.place_of("tokens").error(fault));
-            }
-        }
-        for number in &customer.numbers {
-            let rival = match number.strip_suffix('*') {
-                Some(prefix) => self.owners_by_prefix.insert(prefix.as_bytes(), customer.clone()),
-                None => self.owners_by_number.insert(number.as_bytes().into(), customer.clone()),
-            };
-            if let Some(rival) = rival.filter(|rival| rival.name != name) {
-                return Err(table.place_of("numbers").error(format!(
-                    "{number} already belongs to customer {}; remove it from one of them",
-                    rival.name
-                )));
             }
         }
         self.customers.insert(name.to_owned(), customer);
@@ -235,7 +192,8 @@ mod tests {
             + &customer("narrow", "'+447700900123*'")
             + &customer("exact", "'447700900123', 70123");
         let catalogue = Catalogue::parse(&text).unwrap();
-        let owner = |number: &str| catalogue.owner_of(number.as_bytes()).map(|c| c.name.as_str());
+        let owner =
+            |number: &str| catalogue.routing().reply(number.as_bytes(), Default::default).customer;
 
         assert_eq!(owner("+447700900123"), Some("exact"));
         assert_eq!(owner("004477009001234"), Some("narrow"));

@@ -78,14 +78,7 @@ fn numbers(value: &Value) -> Result<Vec<String>> {
 }
 
 fn number(value: &Value) -> Result<String> {
-    let number = prefix::typed(value).and_then(|typed| match typed.strip_suffix('*') {
-        Some("") => Some(typed.to_owned()),
-        Some(start) => Some(format!("{}*", prefix::normalise(start)?)),
-        None => {
-            let digits = str::from_utf8(sms::number::normalise(typed.as_bytes())).ok()?;
-            prefix::is_digits(digits).then(|| digits.to_owned())
-        }
-    });
+    let number = prefix::typed(value).and_then(prefix::Pattern::number).map(|it| it.to_string());
     number.ok_or_else(|| {
         value
             .place

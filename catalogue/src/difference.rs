@@ -52,12 +52,15 @@ impl Changes {
             (None, Some(new)) => return self.whole('+', key, new),
             _ => return,
         };
+        if let (Some(old), Some(new)) = (entries(old), entries(new)) {
+            return self.in_lists(key, &old, &new);
+        }
         match (&old.kind, &new.kind) {
             (Some(Kind::Table(old)), Some(Kind::Table(new))) => {
                 self.in_tables(key, &old.by_key, &new.by_key);
             }
             (Some(Kind::List(old)), Some(Kind::List(new))) => {
-                self.in_lists(key, &old.in_order, &new.in_order);
+                self.in_lists_of_tables(key, &old.in_order, &new.in_order);
             }
             (Some(Kind::Plain(old)), Some(Kind::Plain(new))) => {
                 self.push('~', key, format!(": {old} -> {new}"));
@@ -66,18 +69,15 @@ impl Changes {
         }
     }
 
-    fn in_lists(&mut self, key: &str, old: &[Item], new: &[Item]) {
-        let (Some(old), Some(new)) = (plain(old), plain(new)) else {
-            return self.in_lists_of_tables(key, old, new);
-        };
+    fn in_lists(&mut self, key: &str, old: &[&str], new: &[&str]) {
         if old.len().max(new.len()) <= ITEMS_SHOWN {
-            return self.push('~', key, format!(": {} -> {}", listed(&old), listed(&new)));
+            return self.push('~', key, format!(": {} -> {}", listed(old), listed(new)));
         }
         let only_in = |these: &[&str], those: &[&str]| {
             let those: BTreeSet<_> = those.iter().collect();
             listed(&Vec::from_iter(these.iter().copied().filter(|item| !those.contains(item))))
         };
-        let detail = match (&*only_in(&new, &old), &*only_in(&old, &new)) {
+        let detail = match (&*only_in(new, old), &*only_in(old, new)) {
             ("[]", "[]") => ": the same entries, listed differently".into(),
             (added, "[]") => format!(": adds {added}"),
             ("[]", dropped) => format!(": drops {dropped}"),
@@ -99,6 +99,9 @@ impl Changes {
     }
 
     fn whole(&mut self, sign: char, key: &str, item: &Item) {
+        if let Some(entries) = entries(item) {
+            return self.push(sign, key, format!(" = {}", listed(&entries)));
+        }
         match &item.kind {
             Some(Kind::Table(table)) if !item.is_empty() => {
                 table
@@ -106,12 +109,9 @@ impl Changes {
                     .iter()
                     .for_each(|(name, item)| self.whole(sign, &child(key, name), item));
             }
-            Some(Kind::List(list)) => match plain(&list.in_order) {
-                Some(items) => self.push(sign, key, format!(" = {}", listed(&items))),
-                None => (1..).zip(&list.in_order).for_each(|(number, item)| {
-                    self.whole(sign, &format!("{key}[{number}]"), item);
-                }),
-            },
+            Some(Kind::List(list)) => (1..).zip(&list.in_order).for_each(|(number, item)| {
+                self.whole(sign, &format!("{key}[{number}]"), item);
+            }),
             Some(Kind::Plain(text)) => self.push(sign, key, format!(" = {text}")),
             _ => self.push(sign, key, String::new()),
         }
@@ -123,9 +123,12 @@ fn child(key: &str, name: &str) -> String {
     if key.is_empty() { name } else { format!("{key}.{name}") }
 }
 
-/// `None` unless every item may be shown as it stands.
-fn plain(items: &[Item]) -> Option<Vec<&str>> {
-    let texts = items.iter().map(|item| match &item.kind {
+/// `None` unless it is a list whose every entry may be shown as it stands.
+fn entries(list: &Item) -> Option<Vec<&str>> {
+    if let Some(Kind::Lines(lines)) = &list.kind {
+        return Some(lines.lines().map(str::trim_end).collect());
+    }
+    let texts = list.list()?.iter().map(|item| match &item.kind {
         Some(Kind::Plain(text)) => Some(text.as_str()),
         _ => None,
     });

@@ -15,7 +15,7 @@ use crate::key::Digest;
 use crate::reader::{self, Table};
 use crate::{Catalogue, Key, Secret, schema};
 
-/// What a file says, without its layout and comments, and with its secrets resolved.
+/// What a file says, without its layout and comments, and with its secrets and files read in.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Draft {
     catalogue: Entries,
@@ -187,7 +187,7 @@ mod tests {
         );
         let (file, stored) = (load(&text).catalogue, stored(&text));
         assert_eq!(stored.supplier("carrier"), file.supplier("carrier"));
-        assert!(["447", "336", "101"].iter().all(|it| stored.route(it.as_bytes()).is_some()));
+        assert_eq!(stored.routing(), file.routing());
     }
 
     #[test]

@@ -12,7 +12,7 @@ use crate::{Key, Secret, password};
 #[derive(Clone, PartialEq, prost::Message)]
 #[prost(skip_debug)]
 pub(crate) struct Item {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5")]
+    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6")]
     pub kind: Option<Kind>,
 }
 
@@ -32,6 +32,9 @@ pub(crate) enum Kind {
     /// In drafts only.
     #[prost(message, tag = "5")]
     Password(Unhashed),
+    /// The entries of a list that came from a file, sorted, one to a line.
+    #[prost(string, tag = "6")]
+    Lines(String),
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -68,10 +71,22 @@ impl Item {
         Self::of(Kind::Password(Unhashed { salt, password: password.expose().into() }))
     }
 
-    /// A value that has been read, with its secrets as they were resolved.
+    /// Their order in the file means nothing, so sorting it makes no new version.
+    pub fn lines(mut entries: Vec<String>) -> Self {
+        entries.sort_unstable();
+        entries.dedup();
+        Self::of(Kind::Lines(entries.join("\n")))
+    }
+
+    /// What [`Self::lines`] was given, if this is a stored version and the list came from a file.
+    pub fn stored_lines<'a>(value: &Value<'a>) -> Option<std::str::Lines<'a>> {
+        value.place.version_key().and(value.toml.as_str()).map(str::lines)
+    }
+
+    /// A value that has been read, with its secrets and files as they were resolved.
     pub fn read(value: &Value) -> Self {
-        if let Some(secret) = value.place.take_stand_in() {
-            return secret;
+        if let Some(stand_in) = value.place.take_stand_in() {
+            return stand_in;
         }
         Self::of(match value.toml {
             DeValue::Table(_) => {
@@ -121,7 +136,7 @@ impl Item {
                 let digest = password::hash(key, salt, password.as_bytes());
                 self.kind = Some(Kind::Hidden(hex::encode(digest)));
             }
-            Some(Kind::Plain(_) | Kind::Hidden(_)) | None => {}
+            Some(Kind::Plain(_) | Kind::Hidden(_) | Kind::Lines(_)) | None => {}
         }
     }
 
@@ -145,7 +160,7 @@ impl Item {
                 out.push(']');
             }
             Some(Kind::Plain(text)) => out.push_str(text),
-            Some(Kind::Hidden(secret)) => out.push_str(&quoted(secret)),
+            Some(Kind::Hidden(text) | Kind::Lines(text)) => out.push_str(&quoted(text)),
             // The parser refuses the gap.
             Some(Kind::Password(_)) | None => {}
         }

@@ -29,6 +29,7 @@ mod reader;
 mod route;
 mod schema;
 mod secret;
+mod sheet;
 mod starter;
 mod supplier;
 #[cfg(test)]
@@ -50,9 +51,13 @@ pub use key::{Key, NoRandomness};
 pub use lane::{Lane, UnknownLane};
 pub use listener::{Listener, TlsListener};
 pub use password::Password;
+pub use prefix::handset;
 pub use profile::Profile;
 pub use profile::{Reaction, StatusProfile};
-pub use route::Route;
+pub use route::{
+    Barred, Choice, Condition, Cost, Decision, Network, Query, Reply, Rewrite, Route, Routing,
+    Wish, Words,
+};
 pub use schema::closest;
 pub use secret::Secret;
 pub use starter::starter;

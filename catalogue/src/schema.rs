@@ -19,6 +19,7 @@ pub(crate) const FILE: Schema = Schema {
         "assembly",
         "customers",
         "suppliers",
+        "routing",
         "routes",
     ],
 };
@@ -58,6 +59,13 @@ pub(crate) const CUSTOMER: Schema = Schema {
         "max_open_groups",
         "max_backlog",
         "numbers",
+        "keywords",
+        "opt_out",
+        "senders",
+        "blocked",
+        "class",
+        "service_types",
+        "priority_class",
         "max_binds",
         "rate",
         "window",
@@ -86,6 +94,7 @@ pub(crate) const SUPPLIER: Schema = Schema {
         "response_timeout",
         "enquire_link_interval",
         "on_unanswered",
+        "costs",
         "max_unconfirmed",
         "profile",
     ],
@@ -136,8 +145,27 @@ pub(crate) const PROFILE: Schema = Schema {
         "data_sm",
     ],
 };
-pub(crate) const ROUTE: Schema =
-    Schema { header: "[[routes]]", keys: &["prefixes", "suppliers", "lane"] };
+pub(crate) const ROUTE: Schema = Schema {
+    header: "[[routes]]",
+    keys: &[
+        "name",
+        "customers",
+        "prefixes",
+        "countries",
+        "networks",
+        "senders",
+        "classes",
+        "suppliers",
+        "weights",
+        "least_cost",
+        "lane",
+        "rewrite_sender",
+        "rewrite_number",
+        "tlvs",
+        "refuse",
+    ],
+};
+pub(crate) const ROUTING: Schema = Schema { header: "[routing]", keys: &["networks", "blocked"] };
 
 pub(crate) const TABLES: &[&Schema] = &[
     &NODE,
@@ -156,6 +184,7 @@ pub(crate) const TABLES: &[&Schema] = &[
     &SUPPLIER,
     &PROFILE,
     &ROUTE,
+    &ROUTING,
 ];
 
 /// The headers of the tables that take this key.

@@ -33,7 +33,7 @@ mod tests {
         let config = load(&starter(crate::TokenHash::of("")));
         assert_eq!(config.warnings, []);
         assert_eq!(config.kafka, None);
-        let route = config.catalogue.route(b"447700900123").unwrap();
+        let route = &config.catalogue.routes()[0];
         assert_eq!(
             config.catalogue.supplier(&route.suppliers[0]).unwrap().address,
             "127.0.0.1:2776"

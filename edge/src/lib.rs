@@ -28,7 +28,7 @@ pub use dialect::session_config;
 pub use fit::{fit, needs_refit};
 pub use intake::{LONGEST_SCHEDULE, Origin, intake};
 pub use render::pdus;
-pub use screen::{Refusal, screen};
+pub use screen::{Refusal, query, screen};
 pub use sender::{Pdu, Sender, Tag, clip};
 use stream::Timestamp;
 pub use user_data::unflagged_headers;

@@ -41,28 +41,34 @@ pub(crate) struct Forwarding<'a> {
     tags: Option<&'a [u16]>,
     /// A peer that asks for a tag needs it on every part, whichever part came with it.
     shared: Vec<records::Tlv>,
+    /// The route's, which replace any with the same tags.
+    added: &'a [records::Tlv],
 }
 
 impl<'a> Forwarding<'a> {
-    pub fn new(message: &Message, profile: &'a Profile) -> Self {
+    pub fn new(message: &'a Message, profile: &'a Profile) -> Self {
         let tags = if are_known_to(profile) {
             profile.text.forward_tlvs.as_deref()
         } else {
             Some(&[][..])
         };
         let shared = tags.map(|tags| merge(message.contents.iter().map(|it| listed(it, tags))));
-        Self { tags, shared: shared.unwrap_or_default() }
+        let added = if are_known_to(profile) { message.added_tlvs() } else { &[] };
+        Self { tags, shared: shared.unwrap_or_default(), added }
     }
 
     pub fn of(&self, content: &Content) -> Vec<Tlv> {
         let tlv = |tlv: &records::Tlv| Tlv { tag: tlv.tag as u16, value: tlv.value.clone() };
-        match self.tags {
+        let mut tlvs: Vec<_> = match self.tags {
             None => content.tlvs.iter().map(tlv).collect(),
             Some(tags) => {
                 let lists = [listed(content, tags).collect(), Vec::from_iter(&self.shared)];
                 merge(lists).iter().map(tlv).collect()
             }
-        }
+        };
+        tlvs.retain(|own| self.added.iter().all(|added| added.tag != u32::from(own.tag)));
+        tlvs.extend(self.added.iter().map(tlv));
+        tlvs
     }
 }
 

@@ -50,7 +50,7 @@ pub fn pdus(
             submitted_at_ms: message.accepted_at,
             done_at_ms: ending.at,
         };
-        let (source, destination) = edge::addresses(&message.header, profile);
+        let (source, destination) = edge::addresses(message.submitted(), profile);
         let mut sm = report.to_sm(source, destination);
         // ACCEPTD may be this id's last word.
         if !ending.is_intermediate() {

@@ -31,8 +31,8 @@ impl Policy for Mailbox {
         let is_mo = delivery.ending.is_none();
         // An MO that nobody owns waits for the operator to give its number to a customer.
         if is_mo && message.customer.is_empty() {
-            if let Some(owner) = catalogue.owner_of(&message.header.destination) {
-                message.customer.clone_from(&owner.name);
+            if let Some(owner) = routing::reply(message, &catalogue).customer {
+                message.customer = owner.into();
                 Delivery { message: delivery.message, ..Delivery::default() }.emit(cx);
                 return None;
             }

@@ -23,7 +23,9 @@ const STEP: Duration = Duration::from_millis(50);
 const SECOND: Duration = Duration::from_secs(1);
 
 fn catalogue(keys: &str) -> Catalogue {
-    Catalogue::parse(&format!("[customers.acme]\npassword = 'pw'\n{keys}")).unwrap()
+    let route = "routes = [{ suppliers = ['carrier'] }]
+                 suppliers.carrier = { address = 'a:1', system_id = 'us', password = 'pw' }";
+    Catalogue::parse(&format!("{route}\n[customers.acme]\npassword = 'pw'\n{keys}")).unwrap()
 }
 
 fn peer() -> Peer {

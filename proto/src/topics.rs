@@ -66,9 +66,16 @@ impl records::Result {
 }
 
 impl Part {
-    /// The same for all parts of a message, however each spells its numbers.
+    /// The same for all that goes to or comes from a handset.
     pub fn key(&self) -> Vec<u8> {
-        let numbers = [&self.header.source, &self.header.destination];
-        numbers.map(|number| sms::number::normalise(number)).join(&0)
+        let is_mo = self.direction() == crate::events::Direction::Mo;
+        handset_key(if is_mo { &self.header.source } else { &self.header.destination }).into()
     }
+}
+
+/// The last six digits, which are the same in a number's national and international forms.
+/// Opt-outs are stored by it, so it must never change.
+pub fn handset_key(number: &[u8]) -> &[u8] {
+    let number = sms::number::normalise(number);
+    &number[number.len().saturating_sub(6)..]
 }

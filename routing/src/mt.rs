@@ -1,22 +1,70 @@
-//! Gives an MT its suppliers and its lane.
+//! Gives an MT its suppliers, its lane and its route's changes.
 
-use catalogue::{Catalogue, Lane, Route};
+use catalogue::{Catalogue, Decision, Route};
+use edge::Refusal;
 use proto::events::Cause;
-use proto::records::Message;
+use proto::records::{Header, Message, Rewriting, Tlv};
+use sms::number::guess_ton_npi;
 use view::Links;
 
-/// Fills in `supplier`, `fallbacks` and `lane`, also for a message that has been routed before.
-/// An error is the cause with which to reject it, and leaves it as it was.
+use crate::choice;
+
+/// Fills in `supplier`, `fallbacks`, `lane` and `rewriting`. A message that has been routed before
+/// starts again from what was submitted. An error is the cause with which to reject the message,
+/// and leaves it as it was.
 pub fn route<'a>(
     message: &mut Message,
     catalogue: &'a Catalogue,
     links: &Links,
 ) -> Result<&'a Route, Cause> {
-    let route = catalogue.route(&message.header.destination).ok_or(Cause::NoRoute)?;
-    let suppliers = &route.suppliers;
-    let chosen = suppliers.iter().position(|name| links.admits(name)).unwrap_or(0);
-    message.supplier.clone_from(&suppliers[chosen]);
-    message.fallbacks = [&suppliers[..chosen], &suppliers[chosen + 1..]].concat();
-    message.lane = Some(route.lane.unwrap_or(Lane::Normal).number());
+    let (routing, submitted) = (catalogue.routing(), message.submitted());
+    let decision = routing.decide(&edge::query(&message.customer, submitted));
+    let decision = decision.map_err(|barred| Refusal::from(barred).cause)?;
+    let route = decision.route;
+    let order = choice::order(&decision, routing, &submitted.destination);
+    let admits = |at: usize| links.admits(&route.suppliers[at]);
+    let chosen = choice::pick(&route.choice, &order, message.id, admits);
+
+    message.supplier.clone_from(&route.suppliers[chosen]);
+    let others = order.into_iter().filter(|at| *at != chosen);
+    message.fallbacks = others.map(|at| route.suppliers[at].clone()).collect();
+    apply(&decision, message);
     Ok(route)
+}
+
+/// Does all that a route does, apart from choosing a supplier.
+pub(crate) fn apply(decision: &Decision, message: &mut Message) {
+    message.lane = Some(decision.lane.number());
+    let header = &mut message.header;
+    if let Some(earlier) = message.rewriting.take() {
+        restore_addresses(header, earlier.submitted);
+    }
+    let rewrite = &decision.route.rewrite;
+    let sender = rewrite.sender(&header.source);
+    if sender.is_none() && decision.number.is_none() && rewrite.tlvs.is_empty() {
+        return;
+    }
+    let tlv =
+        |(tag, value): &(u16, Vec<u8>)| Tlv { tag: (*tag).into(), value: value.clone().into() };
+    let tlvs = rewrite.tlvs.iter().map(tlv).collect();
+    message.rewriting = Some(Box::new(Rewriting { submitted: header.clone(), tlvs }));
+    let address = |text: String| {
+        let (ton, npi) = guess_ton_npi(&text);
+        (ton.into(), npi.into(), text.into())
+    };
+    if let Some(sender) = sender {
+        (header.source_ton, header.source_npi, header.source) = address(sender);
+    }
+    if let Some(number) = decision.number.clone() {
+        (header.destination_ton, header.destination_npi, header.destination) = address(number);
+    }
+}
+
+/// The rest of the header may have been fitted to a supplier since, along with the contents.
+fn restore_addresses(header: &mut Header, submitted: Header) {
+    let Header { source, source_ton, source_npi, .. } = submitted;
+    let Header { destination, destination_ton, destination_npi, .. } = submitted;
+    (header.source, header.source_ton, header.source_npi) = (source, source_ton, source_npi);
+    (header.destination, header.destination_ton, header.destination_npi) =
+        (destination, destination_ton, destination_npi);
 }

@@ -1,9 +1,10 @@
 //! Messages from handsets.
 
 use simulator::text;
+use smpp::receipt::State;
 use smpp::{BindKind, Sm};
 
-use crate::harness::{Client, Engine, HANDSET, assert_whole_life, single, start};
+use crate::harness::{Client, Engine, HANDSET, assert_whole_life, single, start, until};
 
 on_both_engines!(
     a_short_mo_reaches_its_customer_unchanged,
@@ -12,6 +13,7 @@ on_both_engines!(
     an_mo_is_held_while_its_customer_is_offline,
     an_mo_that_nobody_owns_waits_for_its_number_to_be_given_out,
     an_mo_that_reads_like_a_receipt_is_still_an_mo,
+    an_opt_out_outlasts_a_restart_until_the_operator_removes_it,
 );
 
 const OWNER: &str = "customers.acme.numbers = ['70123']";
@@ -75,10 +77,12 @@ fn an_mo_that_nobody_owns_waits_for_its_number_to_be_given_out(engine: Engine) {
     let acme = gateway.transceiver();
     carrier.send_mo(HANDSET, "99999", "Too early").unwrap();
     assert_eq!(gateway.event("accepted").get("customer"), None);
+    let is_logged = || gateway.process().stderr().contains("no customer has the number");
+    until("a warning", || is_logged().then_some(()));
     acme.expect_nothing_more();
 
     gateway.stop();
-    gateway.configure("customers.acme.numbers = ['99999']");
+    gateway.configure("customers.acme.keywords.99999 = ['TOO']");
     gateway.run();
     assert_eq!(gateway.transceiver().text().text, "Too early");
 }
@@ -95,4 +99,27 @@ fn an_mo_that_reads_like_a_receipt_is_still_an_mo(engine: Engine) {
     assert_eq!(acme.text().text, text);
     carrier.release();
     acme.expect_delivered(&ids);
+}
+
+fn an_opt_out_outlasts_a_restart_until_the_operator_removes_it(engine: Engine) {
+    let (carrier, mut gateway) = start(engine, &format!("{OWNER}\ncustomers.acme.opt_out = true"));
+    carrier.send_mo(HANDSET, "70123", "Stop 😡").unwrap();
+    assert_eq!(gateway.transceiver().text().text, "Stop 😡");
+    gateway.event("ended");
+    gateway.stop();
+    gateway.run();
+
+    let acme = gateway.transceiver();
+    acme.expect_failed(&acme.send("Sale!"), State::Rejected, "014");
+    let explained = gateway.command(&["route", "explain", "--to", HANDSET]).success();
+    assert!(explained.starts_with("Accepted, then rejected as opted_out"), "{explained}");
+    let opt_out = |verb| gateway.command(&["opt-out", verb, "acme", "+44 7700 900123"]).success();
+    let mo = gateway.events().into_iter().find(|event| event["direction"] == "mo").unwrap();
+    let id = mo["message_id"].as_str().unwrap();
+    assert!(opt_out("show").ends_with(&format!("by message {id}\n")));
+
+    assert_eq!(opt_out("remove"), "447700900123 has not opted out of acme\n");
+    acme.expect_delivered(&acme.send("Sale!"));
+    assert!(opt_out("add").ends_with("by an operator\n"));
+    acme.expect_failed(&acme.send("Sale!"), State::Rejected, "014");
 }

@@ -1,4 +1,7 @@
+use ::routing::opt_out::{Answer, Note};
 use proto::events::{Cause, Kind, State};
+use stream::{Address, Outgoing, Reach};
+use view::{Standing, View};
 
 use super::*;
 
@@ -92,4 +95,130 @@ fn an_incomplete_mo_is_forwarded_with_its_own_indexes() {
     assert!(message.contents.iter().map(|content| content.index).eq([1, 3]));
     assert_eq!(message.incomplete_of, Some(3));
     rig.assert_done();
+}
+
+const RULES: &str = "
+[customers]
+acme = { password = 'pw', numbers = ['70123'], opt_out = true, blocked = ['447700900666'] }
+bank = { password = 'pw', numbers = ['70999'], senders = ['Bank'] }
+[suppliers]
+a = { address = 'a:1', system_id = 'us', password = 'pw' }
+b = { address = 'b:1', system_id = 'us', password = 'pw' }
+[[routes]]
+prefixes = ['0']
+rewrite_number = { 0 = '+44' }
+rewrite_sender = 'Acme'
+tlvs = { 0x1400 = 'id' }
+lane = 'bulk'
+suppliers = ['b']
+[[routes]]
+prefixes = ['+882']
+refuse = true
+[[routes]]
+name = 'rest'
+suppliers = ['a', 'b']
+";
+const HANDSET: &str = "447700900123";
+
+fn with_rules() -> (Rig, View) {
+    let view = View::from(Current::new(Catalogue::parse(RULES).unwrap()));
+    let shared = view.clone();
+    let topology = Topology::default().stage(&PARTS, move || Assembler::new(shared.clone(), false));
+    (Rig { driver: Driver::new(topology), ..Rig::new() }, view)
+}
+
+/// Why a message is rejected, if it is.
+fn outcome(
+    rig: &mut Rig,
+    customer: &str,
+    from: &'static str,
+    number: &'static str,
+) -> Option<Cause> {
+    let mut part = Part { account: customer.into(), ..to(number, part(1, 1, "hi")) };
+    part.header.source = from.into();
+    rig.send(part);
+    let cause = rig.results().failed.pop().map(|attempt| attempt.failure.unwrap().cause());
+    assert_eq!(rig.sent().len(), usize::from(cause.is_none()));
+    cause
+}
+
+fn reply(rig: &mut Rig, data_coding: u32, body: &str) {
+    let mut part = mo(part(1, 1, body));
+    (part.header.source, part.header.data_coding) = (format!("+{HANDSET}").into(), data_coding);
+    rig.send(part);
+    assert_eq!(rig.deliveries()[0].message.customer, "acme");
+}
+
+#[test]
+fn a_message_takes_the_first_usable_supplier_and_keeps_the_others() {
+    let (mut rig, view) = with_rules();
+    for (down, supplier, fallback) in [("", "a", "b"), ("a", "b", "a"), ("b", "a", "b")] {
+        view.links.set(down, Standing::Down);
+        rig.send(part(1, 1, "hi"));
+        let message = rig.sent().remove(0);
+        assert_eq!((&message.supplier[..], message.fallbacks), (supplier, vec![fallback.into()]));
+        assert_eq!((message.lane, message.rewriting), (Some(1), None));
+        assert_eq!(rig.events()[0].route, "rest");
+    }
+}
+
+#[test]
+fn a_rewritten_message_remembers_its_addresses_and_is_routed_anew_by_them() {
+    let (mut rig, view) = with_rules();
+    let submitted = to("07700900123", part(1, 1, "hi"));
+    rig.send(submitted.clone());
+    let mut message = rig.sent().remove(0);
+    let header = &message.header;
+    assert_eq!((&header.source[..], header.source_ton), (&b"Acme"[..], 5));
+    assert_eq!((&header.destination[..], header.destination_ton), (HANDSET.as_bytes(), 1));
+    assert_eq!((message.submitted(), message.lane), (&submitted.header, Some(2)));
+    assert_eq!(message.added_tlvs()[0].tag, 0x1400);
+
+    let plain = Catalogue::parse(&RULES.replace("prefixes = ['0']", "prefixes = ['44']")).unwrap();
+    ::routing::route(&mut message, &plain, &view.links).unwrap();
+    assert_eq!((&message.supplier[..], message.lane), ("a", Some(1)));
+    assert_eq!((message.header, message.rewriting), (submitted.header, None));
+}
+
+#[test]
+fn what_the_catalogue_bars_after_the_submit_is_rejected_with_its_cause() {
+    let (mut rig, _) = with_rules();
+    assert_eq!(outcome(&mut rig, "acme", "Shop", "Shop"), Some(Cause::BadNumber));
+    assert_eq!(outcome(&mut rig, "bank", "Shop", HANDSET), Some(Cause::Sender));
+    assert_eq!(outcome(&mut rig, "acme", "Shop", "447700900666"), Some(Cause::Blocked));
+    assert_eq!(outcome(&mut rig, "acme", "Shop", "88216000000"), Some(Cause::Rule));
+}
+
+#[test]
+fn stop_bars_one_customer_from_one_handset_until_start() {
+    let (mut rig, _) = with_rules();
+    reply(&mut rig, 8, "\0s\0t\0o\0p");
+    rig.restart(400 * 24 * 3600);
+    for number in [HANDSET, "00447700900123", "07700900123"] {
+        assert_eq!(outcome(&mut rig, "acme", "Shop", number), Some(Cause::OptedOut));
+    }
+    assert_eq!(outcome(&mut rig, "bank", "Bank", HANDSET), None);
+    assert_eq!(outcome(&mut rig, "acme", "Shop", "337700900123"), None);
+
+    reply(&mut rig, 0, "Start");
+    assert_eq!(outcome(&mut rig, "acme", "Shop", HANDSET), None);
+    rig.assert_done();
+}
+
+#[test]
+fn an_operator_sees_adds_and_removes_an_opt_out() {
+    let (mut rig, _) = with_rules();
+    let asker = Address { node: 1, port: u64::MAX };
+    for (opted_out, expected) in
+        [(None, false), (Some(true), true), (None, true), (Some(false), false)]
+    {
+        let note = Note { asker, customer: "acme".into(), number: HANDSET.into(), opted_out };
+        let mut out = Outgoing::default();
+        out.tell(&PARTS, proto::topics::handset_key(HANDSET.as_bytes()), Reach::Cluster, &note);
+        rig.driver.apply(&mut out);
+        let answer: Answer =
+            prost::Message::decode(rig.driver.take_notes(asker).remove(0)).unwrap();
+        assert_eq!(answer.entry.is_some(), expected);
+        assert_eq!(outcome(&mut rig, "acme", "Shop", HANDSET).is_some(), expected);
+    }
 }

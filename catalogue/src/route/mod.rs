@@ -1,0 +1,232 @@
+//! Which route takes an MT, what bars one, and which customer gets an MO.
+//!
+//! `docs/routing.md` is the manual.
+
+mod costs;
+mod index;
+mod list;
+mod networks;
+mod owners;
+mod rewrite;
+mod rule;
+mod terms;
+#[cfg(test)]
+mod tests;
+mod words;
+
+pub use costs::Cost;
+use costs::Costs;
+use foldhash::{HashMap, HashSet};
+pub use index::Condition;
+use index::{Conditions, Index, Passed};
+pub use networks::Network;
+use networks::Networks;
+use owners::Owners;
+pub use owners::Reply;
+pub use rewrite::Rewrite;
+pub use rule::{Choice, Route};
+use smallvec::SmallVec;
+use sms::number::normalise;
+use terms::Terms;
+pub use words::{Wish, Words};
+
+use crate::error::Result;
+use crate::prefix::{self, PatternSet};
+use crate::reader::Table;
+use crate::{Catalogue, Lane, schema};
+
+/// All that routes can see of an MT, as its customer submitted it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Query<'a> {
+    pub customer: &'a str,
+    pub sender: &'a [u8],
+    pub number: &'a [u8],
+    pub service_type: &'a [u8],
+    pub priority_flag: u32,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Decision<'a> {
+    /// It has at least one supplier.
+    pub route: &'a Route,
+    pub lane: Lane,
+    /// The destination, if the route rewrites it.
+    pub number: Option<String>,
+}
+
+/// Why an MT cannot be sent, in the order in which that is checked.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Barred<'a> {
+    BadNumber,
+    Sender,
+    BlockedForAll,
+    BlockedForCustomer,
+    NoRoute,
+    Refused(&'a Route),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Routing {
+    routes: Vec<Route>,
+    index: Index,
+    networks: Networks,
+    blocked: PatternSet,
+    /// Only of the customers that have any but the default.
+    terms: HashMap<String, Terms>,
+    costs: HashMap<String, Costs>,
+    owners: Owners,
+}
+
+impl Routing {
+    /// In the file's order.
+    pub fn routes(&self) -> &[Route] {
+        &self.routes
+    }
+
+    pub fn decide(&self, query: &Query) -> std::result::Result<Decision<'_>, Barred<'_>> {
+        let terms = self.terms.get(query.customer);
+        let check = |number: &[u8]| match normalise(number) {
+            number if !prefix::is_digits(number) => Err(Barred::BadNumber),
+            _ if terms.is_some_and(|it| !it.allows(query.sender)) => Err(Barred::Sender),
+            number if self.blocked.has(number) => Err(Barred::BlockedForAll),
+            number if terms.is_some_and(|it| it.blocked.has(number)) => {
+                Err(Barred::BlockedForCustomer)
+            }
+            _ => Ok(()),
+        };
+        check(query.number)?;
+        let route = self.first_match(query).ok_or(Barred::NoRoute)?;
+        if route.suppliers.is_empty() {
+            return Err(Barred::Refused(route));
+        }
+        let number = route.rewrite.number(query.number);
+        number.as_ref().map_or(Ok(()), |number| check(number.as_bytes()))?;
+        Ok(Decision { route, lane: route.lane.unwrap_or_else(|| self.class(query)), number })
+    }
+
+    /// The conditions that the message fails, for each route before the first that it matches.
+    pub fn misses(&self, query: &Query) -> Vec<(&Route, Vec<Condition>)> {
+        let passed = Vec::from_iter(self.index.in_use().map(|it| (it, self.passed(it, query))));
+        let failed = |route: u32| {
+            Vec::from_iter(passed.iter().filter(|(_, it)| !it.has(route)).map(|(it, _)| *it))
+        };
+        let routes = self.routes.iter().zip(0..).map(|(route, at)| (route, failed(at)));
+        routes.take_while(|(_, failed)| !failed.is_empty()).collect()
+    }
+
+    pub fn class(&self, query: &Query) -> Lane {
+        self.terms.get(query.customer).map_or(Lane::Normal, |terms| terms.class(query))
+    }
+
+    pub fn network(&self, number: &[u8]) -> Option<&Network> {
+        self.networks.of(normalise(number)).map(|(_, network)| network)
+    }
+
+    /// What a supplier charges for one part to a number. Every choice by cost asks here.
+    pub fn cost(&self, supplier: &str, number: &[u8]) -> Option<Cost> {
+        self.costs.get(supplier)?.of(normalise(number), &self.networks)
+    }
+
+    /// Whether handsets can opt out of the customer's messages.
+    pub fn heeds_stop(&self, customer: &str) -> bool {
+        self.terms.get(customer).is_some_and(|terms| terms.opt_out.is_some())
+    }
+
+    fn first_match(&self, query: &Query) -> Option<&Route> {
+        let passed: SmallVec<[_; Condition::ALL.len()]> =
+            self.index.in_use().map(|condition| self.passed(condition, query)).collect();
+        self.index.first(&passed).map(|at| &self.routes[at as usize])
+    }
+
+    fn passed(&self, condition: Condition, query: &Query) -> Passed<'_> {
+        let passed = |value: &[u8]| self.index.passed(condition, value);
+        let network = || self.network(query.number);
+        match condition {
+            Condition::Customer => passed(query.customer.as_bytes()),
+            Condition::Prefix => passed(normalise(query.number)),
+            Condition::Country => passed(network().map_or("", |it| &it.country).as_bytes()),
+            Condition::Network => passed(network().map_or("", |it| &it.code).as_bytes()),
+            Condition::Sender => passed(&prefix::fold_sender(query.sender)),
+            Condition::Class => passed(self.class(query).name().as_bytes()),
+        }
+    }
+
+    /// `catalogue` has its customers and suppliers.
+    pub(crate) fn read(file: &Table, catalogue: &Catalogue) -> Result<Self> {
+        let shared = file.table("routing", &schema::ROUTING)?;
+        let mut routing = Self {
+            networks: shared.optional("networks", Networks::read)?.unwrap_or_default(),
+            blocked: shared.optional("blocked", list::blocked)?.unwrap_or_default(),
+            ..Self::default()
+        };
+        for (name, table) in file.named_tables("customers", &schema::CUSTOMER)? {
+            let (terms, customer) = (Terms::read(&table)?, catalogue.customer(name));
+            let customer = customer.expect("it was read from the same table");
+            routing.owners.add(customer, terms.opt_out.is_some(), &table)?;
+            if terms != Terms::default() {
+                routing.terms.insert(name.into(), terms);
+            }
+        }
+        let suppliers = file.named_tables("suppliers", &schema::SUPPLIER)?;
+        for (name, table) in &suppliers {
+            let costs = table.optional("costs", |it| Costs::read(it, &routing.networks))?;
+            routing.costs.extend(costs.map(|costs| (name.to_string(), costs)));
+        }
+        routing.read_routes(file, catalogue)?;
+
+        let used = HashSet::from_iter(routing.routes.iter().flat_map(|route| &route.suppliers));
+        for (_, table) in suppliers.iter().filter(|(name, _)| !used.contains(&name.to_string())) {
+            table.place.warn("no route uses it, so it gets no messages");
+        }
+        Ok(routing)
+    }
+
+    fn read_routes(&mut self, file: &Table, catalogue: &Catalogue) -> Result<()> {
+        let items = file.optional("routes", |value| {
+            value.items().ok_or_else(|| value.place.error("each needs a table headed [[routes]]"))
+        })?;
+        let mut names = HashSet::default();
+        for (item, number) in items.iter().flatten().zip(1..) {
+            let table = item.table(&schema::ROUTE)?;
+            let route = Route::read(number, &table, catalogue)?;
+            if !names.insert(route.name.clone()) {
+                return Err(table.place_of("name").error("an earlier route has it; rename one"));
+            }
+            let mut unpriced = route.suppliers.iter().filter(|it| !self.costs.contains_key(*it));
+            if let Some(name) = unpriced.next().filter(|_| route.choice == Choice::Cheapest) {
+                let warning = format!("{name} has no costs, so it comes after those that have");
+                table.place_of("least_cost").warn(warning);
+            }
+            let conditions = rule::conditions(&table, catalogue, &self.networks)?;
+            self.check_reach(&route, &conditions, &table)?;
+            self.index.add(conditions);
+            self.routes.push(route);
+        }
+        if self.routes.is_empty() {
+            file.place_of("routes").warn("there are none, so nothing can be sent; add [[routes]]");
+        }
+        Ok(())
+    }
+
+    /// Refuses a route that earlier ones leave nothing, and warns of entries that they take.
+    fn check_reach(&self, route: &Route, conditions: &Conditions, table: &Table) -> Result<()> {
+        for shadow in self.index.shadows(conditions) {
+            let (name, earlier) = (&route.name, &self.routes[shadow.earlier as usize].name);
+            if shadow.is_total {
+                return Err(table.place.error(format!(
+                    "route {name} can never match, as the first match wins and route {earlier} \
+                     comes first; move it up or remove it"
+                )));
+            }
+            let entry = conditions[shadow.condition as usize][shadow.entry].text();
+            let more = match shadow.entries - 1 {
+                0 => String::new(),
+                more => format!(" (and {more} more)"),
+            };
+            table.place_of(shadow.condition.key()).warn(format!(
+                "{entry}{more} never reaches route {name}, as route {earlier} comes first"
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! Classes, senders, block lists and costs.
+
+use super::*;
+use crate::testing::{CARRIER, load, refusal, warnings};
+
+fn acme(keys: &str, route: &str) -> Config {
+    load(&format!("routing.blocked = ['+882*']\n{ACME}{keys}\n{CARRIER}{ROUTE}{route}"))
+}
+
+#[test]
+fn a_priority_flag_counts_only_up_to_the_allowance() {
+    let bulk = "class = 'Bulk'\nservice_types = { otp = 'HIGH' }\npriority_class = 'normal'";
+    for (keys, route, service_type, priority_flag, lane) in [
+        ("", "", "", 3, Lane::Normal),
+        (bulk, "", "", 0, Lane::Bulk),
+        (bulk, "", "", 3, Lane::Normal),
+        (bulk, "", "OTP", 1, Lane::High),
+        (bulk, "lane = 'bulk'", "OTP", 1, Lane::Bulk),
+    ] {
+        let query = Query { service_type: service_type.as_bytes(), priority_flag, ..to("44") };
+        assert_eq!(acme(keys, route).catalogue.routing().decide(&query).unwrap().lane, lane);
+    }
+}
+
+#[test]
+fn senders_are_compared_in_any_letter_case_and_spelling() {
+    let config = acme("senders = ['Acme', 'Shop-*', '+4477009*', 70123]", "");
+    let allows = |sender: &str| {
+        let query = Query { sender: sender.as_bytes(), ..to("44") };
+        config.catalogue.routing().decide(&query).is_ok()
+    };
+    assert_eq!(["ACME", "shop-UK", "00447700900123", "+70123"].map(allows), [true; 4]);
+    assert_eq!(["Acme2", "Shop", "701234", "", &"x".repeat(99)].map(allows), [false; 5]);
+}
+
+#[test]
+fn no_spelling_or_rewriting_gets_a_number_past_a_block_list() {
+    let config = acme("blocked = ['447700900123']", "rewrite_number = { 0 = '44', 9 = '' }");
+    let barred = |number| config.catalogue.routing().decide(&to(number)).err();
+    for number in ["+447700900123", "00447700900123", "07700900123"] {
+        assert_eq!(barred(number), Some(Barred::BlockedForCustomer));
+    }
+    for number in ["44 7700900123", "447700900123\0", "Shop", "9", "123456789012345678901"] {
+        assert_eq!(barred(number), Some(Barred::BadNumber));
+    }
+    assert_eq!(barred("+88216000000"), Some(Barred::BlockedForAll));
+    assert_eq!(barred("4477009001234"), None);
+}
+
+#[test]
+fn a_national_number_in_a_block_list_earns_a_warning() {
+    assert!(warnings("routing.blocked = ['07700900123']").contains("has no country code"));
+}
+
+#[test]
+fn the_most_particular_cost_applies() {
+    let folder = Folder::with("n.csv", "prefix,mccmnc,iso\n44,,GB\n4477,23415,GB\n33,,FR");
+    let config = folder.load(&format!(
+        "routing.networks.file = 'n.csv'\n{CARRIER}costs = {{ '*' = 1, fr = 0.10, '+44' = 0.3, \
+         234-15 = '0.000000001', 44779 = 12.5 }}"
+    ));
+    let catalogue = config.unwrap().catalogue;
+    let cost = |it: &str| catalogue.routing().cost("carrier", it.as_bytes()).unwrap().to_string();
+    assert_eq!(
+        ["49", "336", "442", "44770", "44779"].map(cost),
+        ["1", "0.1", "0.3", "0.000000001", "12.5"]
+    );
+}
+
+#[test]
+fn a_cost_that_is_no_exact_decimal_is_refused() {
+    for cost in ["-1", "1e-3", "'0,03'", "nan", "0.0000000001", "''", "99999999999"] {
+        let refusal = refusal(&format!("{CARRIER}costs = {{ 44 = {cost} }}"));
+        assert!(refusal.contains("costs.44: must be a decimal"), "{refusal}");
+    }
+}

@@ -1,0 +1,238 @@
+//! Puts a message through the code that takes in, routes and cuts real ones, and reports each step.
+
+mod report;
+#[cfg(test)]
+mod tests;
+
+use catalogue::{Barred, Catalogue, Decision, Profile, Wish};
+use edge::{Origin, Refusal};
+use proto::events::{Cause, Direction};
+use proto::records::{Header, Id, Message};
+pub use report::{Candidate, Explanation, Failure, Miss, Question};
+use smpp::{Address, Sm, Status, Tlv};
+use stream::Timestamp;
+use view::Links;
+
+use crate::{choice, mt};
+
+/// How many ids are tried to find each supplier's share.
+const SAMPLES: u64 = 100_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadQuestion {
+    #[error("there is no {0} {1:?}")]
+    Unknown(&'static str, String),
+    #[error("routes depend on who sends the message; name a customer")]
+    NoCustomer,
+    #[error("an MT is given by its customer and an MO by its supplier; routing finds the other")]
+    WrongPeer,
+}
+
+/// Opt-outs are not in the catalogue: see [`Explanation::opted_out`].
+pub fn explain(
+    question: &Question,
+    catalogue: &Catalogue,
+    links: &Links,
+) -> Result<Explanation, BadQuestion> {
+    let common = Profile::default();
+    let origin = origin(question, catalogue, &common)?;
+    let mut report = Explanation {
+        catalogue_version: Some(catalogue.version()).filter(|version| *version > 0),
+        mo: question.mo,
+        customer: (!question.mo).then(|| origin.account.into()),
+        from: question.from.clone(),
+        to: question.to.clone(),
+        ..Explanation::default()
+    };
+    match take_in(question, origin) {
+        Ok(message) if question.mo => report.follow_mo(message, catalogue),
+        Ok(message) => report.follow_mt(message, catalogue, links),
+        Err(status) => {
+            let reason = match status {
+                Status::INVALID_DESTINATION => "it has no destination",
+                Status::INVALID_SOURCE => "a name as sender can have at most 11 characters",
+                Status::INVALID_MESSAGE_LENGTH => "its text takes more than 255 parts",
+                _ => "its PDU would not be valid",
+            };
+            report.fail(Some(status), None, reason);
+        }
+    }
+    Ok(report)
+}
+
+fn origin<'a>(
+    question: &Question,
+    catalogue: &'a Catalogue,
+    common: &'a Profile,
+) -> Result<Origin<'a>, BadQuestion> {
+    let unknown = |kind, name: &String| BadQuestion::Unknown(kind, name.clone());
+    let (account, profile) = match (question.mo, &question.customer, &question.supplier) {
+        (true, Some(_), _) | (false, _, Some(_)) => return Err(BadQuestion::WrongPeer),
+        (true, _, None) => ("", common),
+        (true, _, Some(name)) => {
+            let supplier = catalogue.supplier(name).ok_or_else(|| unknown("supplier", name))?;
+            (&supplier.name[..], &supplier.profile)
+        }
+        (false, name, _) => {
+            let only = catalogue.customers().next().filter(|_| catalogue.customers().len() == 1);
+            let customer = match name {
+                Some(name) => catalogue.customer(name).ok_or_else(|| unknown("customer", name))?,
+                None => only.ok_or(BadQuestion::NoCustomer)?,
+            };
+            (&customer.name[..], &customer.profile)
+        }
+    };
+    let direction = if question.mo { Direction::Mo } else { Direction::Mt };
+    Ok(Origin { direction, account, bind: 0, profile })
+}
+
+fn take_in(question: &Question, origin: Origin) -> Result<Message, Status> {
+    let address = |typed: &String| {
+        let (ton, npi) = sms::number::guess_ton_npi(typed);
+        Address { ton, npi, text: typed.clone().into() }
+    };
+    let (alphabet, body) = sms::text::encode(&question.text);
+    let intake =
+        |sm, profile| edge::intake(sm, Origin { profile, ..origin }, Id::default(), Timestamp(0));
+    let envelope = Sm {
+        service_type: question.service_type.clone().into(),
+        source: address(&question.from),
+        destination: address(&question.to),
+        priority_flag: question.priority_flag,
+        ..Sm::default()
+    };
+    let part = intake(envelope.clone(), origin.profile)?;
+    // The text is in the common encoding, which the peer's own profile might misread.
+    let tlvs = vec![Tlv { tag: Tlv::MESSAGE_PAYLOAD, value: body.into() }];
+    let common = Profile::default();
+    let text = intake(Sm { data_coding: alphabet.data_coding(), tlvs, ..envelope }, &common)?;
+    Ok(Message {
+        direction: part.direction,
+        customer: part.account,
+        header: Header { data_coding: text.header.data_coding, ..part.header },
+        contents: vec![text.content],
+        ..Message::default()
+    })
+}
+
+impl Explanation {
+    /// The numbers under which an opt-out would bar an MT that is otherwise sent.
+    pub fn handsets(&self) -> impl Iterator<Item = &String> {
+        let numbers = [&self.to].into_iter().chain(&self.rewritten_to);
+        numbers.filter(|_| !self.mo && self.failure.is_none())
+    }
+
+    pub fn opted_out(&mut self) {
+        self.suppliers.clear();
+        self.fail(None, Some(Cause::OptedOut), "the handset has opted out of this customer");
+    }
+
+    fn follow_mt(&mut self, mut message: Message, catalogue: &Catalogue, links: &Links) {
+        let (routing, header) = (catalogue.routing(), message.header.clone());
+        let query = edge::query(&message.customer, &header);
+        (self.from, self.to) = (shown(&header.source), shown(&header.destination));
+        let network = routing.network(query.number);
+        let filled = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+        self.country = network.and_then(|it| filled(&it.country));
+        self.network = network.and_then(|it| filled(it.code.trim_end_matches('-')));
+        self.class = Some(routing.class(&query).name().into());
+
+        let decision = routing.decide(&query);
+        if matches!(decision, Ok(_) | Err(Barred::NoRoute | Barred::Refused(_))) {
+            let misses = routing.misses(&query).into_iter().map(|(route, failed)| Miss {
+                route: route.name.clone(),
+                conditions: failed.iter().map(|condition| condition.key().into()).collect(),
+            });
+            self.passed_over = misses.collect();
+        }
+        let decision = match decision {
+            Ok(decision) => decision,
+            Err(barred) => return self.bar(barred),
+        };
+        self.route = Some(decision.route.name.clone());
+        self.lane = Some(decision.lane.name().into());
+        mt::apply(&decision, &mut message);
+        self.rewritten_from = Some(shown(&message.header.source)).filter(|it| *it != self.from);
+        self.rewritten_to = Some(shown(&message.header.destination)).filter(|it| *it != self.to);
+        self.tlvs = message.added_tlvs().iter().map(|tlv| tlv.tag).collect();
+        self.suppliers = candidates(&message, &decision, catalogue, links);
+    }
+
+    fn follow_mo(&mut self, mut message: Message, catalogue: &Catalogue) {
+        (self.from, self.to) = (shown(&message.header.source), shown(&message.header.destination));
+        let reply = crate::reply(&message, catalogue);
+        self.customer = reply.customer.map(Into::into);
+        self.keyword = reply.keyword.map(Into::into);
+        for (customer, wish) in reply.wishes {
+            let list = if wish == Wish::Stop { &mut self.stops } else { &mut self.starts };
+            list.push(customer.into());
+        }
+        let Some(customer) = reply.customer.and_then(|name| catalogue.customer(name)) else {
+            let reason = "no customer has this number, or this keyword on it";
+            return self.fail(None, Some(Cause::NoRoute), reason);
+        };
+        match edge::fit(&mut message, &customer.profile) {
+            Ok(()) => self.parts = Some(message.contents.len()),
+            Err(cause) => self.fail(None, Some(cause), "the customer's profile cannot carry it"),
+        }
+    }
+
+    fn bar(&mut self, barred: Barred) {
+        let reason = match barred {
+            Barred::BadNumber => "the destination is not a number of up to 20 digits".into(),
+            Barred::Sender => "the sender is not among the customer's senders".into(),
+            Barred::BlockedForAll => "the number is in routing.blocked".into(),
+            Barred::BlockedForCustomer => "the number is in the customer's block list".into(),
+            Barred::NoRoute => "no route matches".into(),
+            Barred::Refused(route) => {
+                self.route = Some(route.name.clone());
+                format!("route {} refuses it", route.name)
+            }
+        };
+        let Refusal { status, cause } = barred.into();
+        self.fail(Some(status), Some(cause), reason);
+    }
+
+    fn fail(&mut self, status: Option<Status>, cause: Option<Cause>, reason: impl Into<String>) {
+        let status = status.map(|it| it.name().map_or_else(|| it.to_string(), Into::into));
+        self.failure = Some(Failure { status, cause: cause.map(word), reason: reason.into() });
+    }
+}
+
+fn candidates(
+    message: &Message,
+    decision: &Decision,
+    catalogue: &Catalogue,
+    links: &Links,
+) -> Vec<Candidate> {
+    let (route, routing) = (decision.route, catalogue.routing());
+    let number = &message.submitted().destination;
+    let standings = Vec::from_iter(route.suppliers.iter().map(|name| links.standing(name)));
+    let order = choice::order(decision, routing, number);
+    let mut picks = vec![0u32; order.len()];
+    for low in 0..SAMPLES {
+        let id = Id { high: 0, low };
+        picks[choice::pick(&route.choice, &order, id, |at| standings[at].is_usable())] += 1;
+    }
+    let candidate = |at: usize| {
+        let (name, mut message) = (&route.suppliers[at], message.clone());
+        let fitted = edge::fit(&mut message, &catalogue.supplier(name)?.profile);
+        Some(Candidate {
+            supplier: name.clone(),
+            standing: format!("{:?}", standings[at]).to_lowercase(),
+            percent: (f64::from(picks[at]) * 1000.0 / SAMPLES as f64).round() / 10.0,
+            cost: choice::cost(name, decision, routing, number).map(|cost| cost.to_string()),
+            parts: fitted.is_ok().then_some(message.contents.len()),
+            cause: fitted.err().map(word),
+        })
+    };
+    order.iter().copied().filter_map(candidate).collect()
+}
+
+fn shown(address: &[u8]) -> String {
+    String::from_utf8_lossy(sms::number::normalise(address)).into_owned()
+}
+
+fn word(cause: Cause) -> String {
+    cause.as_str_name().trim_start_matches("CAUSE_").to_lowercase()
+}

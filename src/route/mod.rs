@@ -1,0 +1,97 @@
+//! `smsluice route`
+
+mod text;
+
+use std::io::{self, Write};
+
+use admin::{Client, ClientError};
+use anyhow::Result;
+use routing::explain::{self, Question};
+use view::Links;
+
+use crate::config_file::ConfigFile;
+use crate::output::{complain, defuse};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Say where a message would go, by which route, in how many parts, and why not elsewhere
+    Explain(Explain),
+}
+
+#[derive(clap::Args)]
+pub struct Explain {
+    #[command(flatten)]
+    file: ConfigFile,
+    /// The destination
+    #[arg(long, value_name = "NUMBER")]
+    to: String,
+    /// The sender
+    #[arg(long, value_name = "SENDER")]
+    from: Option<String>,
+    /// The message's text
+    #[arg(long, default_value = "Hello", allow_hyphen_values = true)]
+    text: String,
+    /// Who submits it [default: the only customer]
+    #[arg(long, value_name = "NAME", conflicts_with = "mo")]
+    customer: Option<String>,
+    /// The submit's service_type
+    #[arg(long, value_name = "TYPE", conflicts_with = "mo")]
+    service_type: Option<String>,
+    /// The submit's priority_flag
+    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "mo")]
+    priority_flag: u8,
+    /// The message comes from a handset
+    #[arg(long)]
+    mo: bool,
+    /// Who delivers the MO, if its profile changes how numbers are read
+    #[arg(long, value_name = "NAME", requires = "mo")]
+    supplier: Option<String>,
+    /// Answer from the file, as before applying it, and ask no node
+    #[arg(long)]
+    offline: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(Command::Explain(options): Command) -> Result<()> {
+    let config = options.file.load()?;
+    let question = Question {
+        mo: options.mo,
+        customer: options.customer,
+        supplier: options.supplier,
+        from: options.from.unwrap_or_default(),
+        to: options.to,
+        text: options.text,
+        service_type: options.service_type.unwrap_or_default(),
+        priority_flag: options.priority_flag,
+    };
+    let from_file = || explain::explain(&question, &config.catalogue, &Links::default());
+    let from_node = async {
+        Client::local(&config.node.data_dir)?.post(admin::routes::EXPLAIN, &question).await
+    };
+    let report = match if options.offline { None } else { Some(from_node.await) } {
+        None => from_file()?,
+        Some(Err(error)) if is_absent(&error) => {
+            complain(format_args!(
+                "no node runs here, so this goes by {} alone, without links and opt-outs",
+                config.path.display()
+            ));
+            from_file()?
+        }
+        Some(report) => report?,
+    };
+    let text = match options.json {
+        true => defuse(&serde_json::to_string(&report)?) + "\n",
+        false => text::of(&report),
+    };
+    Ok(write!(io::stdout(), "{text}")?)
+}
+
+/// A token that we may not read belongs to a node that may well be running.
+fn is_absent(error: &ClientError) -> bool {
+    match error {
+        ClientError::NoNode { reason, .. } => reason.kind() == io::ErrorKind::NotFound,
+        other => matches!(other, ClientError::Unreachable(_)),
+    }
+}
