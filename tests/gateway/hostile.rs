@@ -3,22 +3,26 @@
 use std::fs;
 use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::process::Command;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, prlimit, setrlimit};
 use simulator::bench::{Bench, BenchOptions};
 use simulator::{CustomerError, text};
 use smpp::{BindKind, Sm, Status};
+use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
 use crate::harness::wire::{self, Wire};
-use crate::harness::{Client, Config, Engine, Gateway, PASSWORD, PATIENCE, single, udh_part, wait};
+use crate::harness::{
+    Client, Config, Engine, PASSWORD, PATIENCE, Port, Process, single, udh_part, wait,
+};
 
 const CROWD: usize = 5_000;
 const MIB: u64 = 1 << 20;
-const MOST_RESIDENT: u64 = 384 * MIB;
-/// The kernel's cap counts address space, of which the allocator reserves more than it uses.
-const MOST_DATA: u64 = 2048 * MIB;
+const MOST_RESIDENT: u64 = 256 * MIB;
+/// Kept by the kernel. It counts thread stacks and all that the allocator has reserved.
+const MOST_DATA: u64 = 512 * MIB;
 const MAX_OPEN_GROUPS: usize = 20_000;
 const FIRST_PARTS: usize = 60_000;
 const LONGEST_PDU: u32 = 70 * 1024;
@@ -83,7 +87,9 @@ fn hostile_peers_neither_exhaust_memory_nor_harm_a_normal_customer() {
 }
 
 struct Siege {
-    gateway: Gateway,
+    node: Process,
+    port: Port,
+    _folder: TempDir,
     /// The normal customer and its supplier.
     bench: Bench,
 }
@@ -103,17 +109,24 @@ impl Siege {
              max_open_groups = {MAX_OPEN_GROUPS}"
         );
         let config = Config::new(Engine::Embedded, bench.supplier_addr()).with(&rogue);
-        let gateway = Gateway::start(config);
+        let (port, folder) = (Port::reserve(), TempDir::new().unwrap());
+        let config = config.with(&format!("smpp.listen = '{}'", port.address));
+        fs::write(folder.path().join("smsluice.toml"), config.to_string()).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_smsluice"));
+        // The allocator would otherwise reserve 1 GiB at a time, and the cap could be no lower.
+        command.arg("run").current_dir(&folder).env("MIMALLOC_ARENA_RESERVE", "32MiB");
+        let node = Process::spawn(&mut command);
         let cap = Rlimit { current: Some(MOST_DATA), maximum: Some(MOST_DATA) };
-        prlimit(Some(gateway.process().pid()), Resource::Data, cap).unwrap();
-        bench.connect([gateway.address()]);
-        Self { gateway, bench }
+        prlimit(Some(node.pid()), Resource::Data, cap).unwrap();
+        node.line_with("SMSluice is running");
+        bench.connect([port.address]);
+        Self { node, port, _folder: folder, bench }
     }
 
     /// Connects from eight loopback addresses, the normal customer's among them.
     fn crowd(&self, count: usize, act: impl Fn(&mut Wire)) -> Vec<Wire> {
         let connect = |n: usize| {
-            let mut wire = Wire::over(connect_from(1 + n as u8 % 8, self.gateway.address()));
+            let mut wire = Wire::over(connect_from(1 + n as u8 % 8, self.port.address));
             act(&mut wire);
             wire
         };
@@ -122,7 +135,7 @@ impl Siege {
 
     /// Checks that the normal customer's traffic flows and that it can bind anew.
     fn note(&self, phase: &str) {
-        self.gateway.bind(BindKind::Transmitter).unbind();
+        Client::bind(self.port.address, BindKind::Transmitter, "acme", PASSWORD).unwrap().unbind();
         let before = self.bench.progress().receipts;
         wait("receipts", self.bench.wait_until(|now| now.receipts > before + 100)).unwrap();
         let [resident, data] = ["VmRSS", "VmData"].map(|field| self.memory(field) / MIB);
@@ -130,14 +143,14 @@ impl Siege {
     }
 
     fn memory(&self, field: &str) -> u64 {
-        let pid = self.gateway.process().pid().as_raw_nonzero();
+        let pid = self.node.pid().as_raw_nonzero();
         let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
         let line = status.lines().find(|line| line.starts_with(field)).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() * 1024
     }
 
     fn flood_with_first_parts(&self) {
-        let rogue = Client::bind(self.gateway.address(), BindKind::Transmitter, "rogue", "pw");
+        let rogue = Client::bind(self.port.address, BindKind::Transmitter, "rogue", "pw");
         let (rogue, body) = (rogue.unwrap(), "x".repeat(153));
         let first = |n| Sm {
             destination: text::address(&format!("4477{n:08}")),
@@ -155,7 +168,7 @@ impl Siege {
     }
 
     fn finish(self) {
-        let (peak, log) = (self.memory("VmHWM"), self.gateway.process().stderr().lines().count());
+        let (peak, log) = (self.memory("VmHWM"), self.node.stderr().lines().count());
         self.bench.stop_submitting();
         let report = wait("the load to drain", self.bench.finish()).unwrap();
         println!("{report}\npeak: {} MiB resident; {log} lines of log", peak / MIB);
