@@ -70,7 +70,7 @@ fn topology(config: &Config, roles: &Roles, view: &View) -> Topology {
         topology = topology.stage(&RESULTS, with(view, |view| Receipts::new(view.catalogue)));
     }
     if roles.has(Role::Gateway) {
-        topology = topology.stage(&DELIVERIES, with(view, |view| gateway::mailbox(view.catalogue)));
+        topology = topology.stage(&DELIVERIES, with(view, gateway::mailbox));
     }
     if roles.has(Role::Admin) {
         let catalogue::History { retention: max_age, max_size: max_bytes } = config.history;

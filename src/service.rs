@@ -125,6 +125,10 @@ pub async fn run(
                 drain_timeout,
             ));
         }
+        if roles.has(Role::Gateway) {
+            let (node, view, stop) = (node.clone(), view.clone(), stop.clone());
+            sockets.spawn(gateway::webhooks::serve(node, view, stop, drain_timeout));
+        }
         if roles.has(Role::Connector) {
             sockets.spawn(links.run(node, view, stop.clone(), drain_timeout));
         }

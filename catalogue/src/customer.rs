@@ -34,6 +34,7 @@ pub struct Customer {
     pub validity: Duration,
     /// How long receipts and MOs wait for it.
     pub retention: Duration,
+    pub webhook: crate::Webhook,
     pub profile: Profile,
 }
 
@@ -68,6 +69,7 @@ impl Customer {
                 .unwrap_or(4096),
             validity: table.optional("validity", duration_up_to(90 * DAY))?.unwrap_or(48 * HOUR),
             retention: table.optional("retention", duration_up_to(90 * DAY))?.unwrap_or(7 * DAY),
+            webhook: crate::Webhook::read(table)?,
             profile: Profile::read(table)?,
         })
     }
@@ -114,6 +116,7 @@ mod tests {
             max_unconfirmed: 4096,
             validity: 48 * HOUR,
             retention: 7 * DAY,
+            webhook: crate::Webhook::default(),
         };
         assert_eq!(acme(""), expected);
     }

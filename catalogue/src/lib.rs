@@ -35,7 +35,9 @@ mod supplier;
 #[cfg(test)]
 mod testing;
 mod token;
+pub mod url;
 mod value;
+mod webhook;
 
 pub use access::{Access, Denial};
 pub use catalogue::{Catalogue, Current};
@@ -63,3 +65,4 @@ pub use secret::Secret;
 pub use starter::starter;
 pub use supplier::{OnUnanswered, Supplier};
 pub use token::TokenHash;
+pub use webhook::{SigningSecret, Webhook, WebhookStyle};

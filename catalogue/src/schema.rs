@@ -72,9 +72,16 @@ pub(crate) const CUSTOMER: Schema = Schema {
         "max_unconfirmed",
         "validity",
         "retention",
+        "webhook",
         "profile",
     ],
 };
+pub(crate) const WEBHOOK: Schema = Schema {
+    header: "[customers.NAME.webhook]",
+    keys: &["receipt_url", "mo_url", "style", "secrets", "concurrency", "allowed_networks", "tls"],
+};
+pub(crate) const WEBHOOK_TLS: Schema =
+    Schema { header: "[customers.NAME.webhook.tls]", keys: &["ca", "fingerprints"] };
 pub(crate) const SUPPLIER: Schema = Schema {
     header: "[suppliers.NAME]",
     keys: &[
@@ -181,6 +188,8 @@ pub(crate) const TABLES: &[&Schema] = &[
     &KAFKA,
     &ASSEMBLY,
     &CUSTOMER,
+    &WEBHOOK,
+    &WEBHOOK_TLS,
     &SUPPLIER,
     &PROFILE,
     &ROUTE,

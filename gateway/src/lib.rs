@@ -1,8 +1,8 @@
 //! The customer side: the SMPP server, the [`http`] API and the mailbox.
 //!
 //! [`serve`] stores each submit in `parts`, and answers only then. [`mailbox`] reads `deliveries`
-//! and holds a customer's receipts and MOs until one of its binds, on any node, has acknowledged
-//! them or its retention ends.
+//! and holds a customer's receipts and MOs until one of its binds, on any node, or one of its
+//! [`webhooks`] has acknowledged them, or its retention ends.
 //!
 //! A crash repeats at most the customer's `max_unconfirmed` receipts and MO parts.
 //!
@@ -17,6 +17,7 @@ mod door;
 pub mod http;
 mod hush;
 mod inquiries;
+mod json;
 mod mailbox;
 mod proxy;
 mod quota;
@@ -24,10 +25,10 @@ mod recent;
 mod server;
 #[cfg(test)]
 mod tests;
+pub mod webhooks;
 
 pub use accounts::{Accounts, Login, Refusal, Usage};
 pub use bind::Bind;
-use catalogue::Current;
 pub use door::{Door, Peer};
 use proto::records::Delivery;
 pub use quota::Limit;
@@ -35,6 +36,6 @@ pub use server::{serve, turn_away};
 use stream::Stage;
 use stream::outbox::Outbox;
 
-pub fn mailbox(catalogue: Current) -> impl Stage<Input = Delivery> {
-    Outbox::new(mailbox::Mailbox { catalogue })
+pub fn mailbox(view: impl Into<view::View>) -> impl Stage<Input = Delivery> {
+    Outbox::new(mailbox::Mailbox::new(view.into()))
 }

@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
-use catalogue::Current;
+use catalogue::{Current, Customer};
 use edge::Verdict;
+use foldhash::HashSet;
 use proto::events::{Cause, Kind, State};
-use proto::records::{Answers, Delivery, Ending, Message};
+use proto::records::{Answers, Delivery, Ending, Message, Tries};
 use proto::topics::publish;
-use stream::outbox::{Details, Eviction, Filing, Order, Policy};
+use stream::outbox::{Details, Eviction, Filing, Order, Pick, Policy, home_of};
 use stream::{Context, Timestamp};
+use view::View;
 
 use crate::deliveries::{is_intermediate, pdu_count};
+use crate::webhooks::queue::{self, Queues, Tried, Way};
 
 /// How long something waits for a customer that is not in the catalogue.
 const UNOWNED_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -18,7 +21,16 @@ const UNOWNED_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 const OWNER_SEARCH: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(600));
 
 pub struct Mailbox {
-    pub catalogue: Current,
+    catalogue: Current,
+    webhooks: Queues,
+    /// The customers with an `mo_url` whose binds' queue has been cleared of MOs.
+    reviewed: HashSet<String>,
+}
+
+impl Mailbox {
+    pub fn new(View { catalogue, summons, .. }: View) -> Self {
+        Self { catalogue, webhooks: Queues::new(summons), reviewed: HashSet::default() }
+    }
 }
 
 impl Policy for Mailbox {
@@ -40,13 +52,26 @@ impl Policy for Mailbox {
             delivery.tries.not_before =
                 Some((cx.now() + age.clamp(OWNER_SEARCH.0, OWNER_SEARCH.1)).0);
         }
-        if delivery.keep_until == 0 {
-            let retention = catalogue.customer(&message.customer).map(|it| it.retention);
+        let customer = catalogue.customer(&message.customer).map(AsRef::as_ref);
+        let is_new = delivery.keep_until == 0;
+        if is_new {
+            let retention = customer.map(|it: &Customer| it.retention);
             delivery.keep_until = (cx.now() + retention.unwrap_or(UNOWNED_RETENTION)).0;
         }
-        if let Some(customer) = catalogue.customer(&message.customer).filter(|_| is_mo)
+        match self.webhooks.way(&delivery, customer, cx.now()) {
+            Way::Nowhere if is_new => return None,
+            Way::Nowhere => return self.evict(delivery, Eviction::Orphaned, cx),
+            Way::Webhook(queue) => {
+                return Some(Delivery { webhook_queue: Some(queue), ..delivery });
+            }
+            Way::Bind if delivery.webhook_queue.take().is_some() => {
+                delivery.tries = Tries::default()
+            }
+            Way::Bind => {}
+        }
+        if let Some(customer) = customer.filter(|_| is_mo)
             && delivery.tries.taken.is_empty()
-            && let Err(cause) = edge::fit(message, &customer.profile)
+            && let Err(cause) = edge::fit(&mut delivery.message, &customer.profile)
         {
             end_mo(delivery.message, State::Rejected, cause, cx);
             return None;
@@ -55,15 +80,17 @@ impl Policy for Mailbox {
     }
 
     fn file(delivery: &Delivery) -> Filing<'_> {
-        let Delivery { message, ending, tries, keep_until } = delivery;
+        let Delivery { message, ending, tries, keep_until, webhook_queue } = delivery;
+        let is_joined = webhook_queue.is_some() && ending.is_none();
+        let requests = if is_joined { 1 } else { pdu_count(delivery) };
         Filing {
-            owner: &message.customer,
+            owner: webhook_queue.as_ref().unwrap_or(&message.customer),
             lane: 0,
             id: None,
             // A reply does not wait behind a campaign's receipts.
             sender: if ending.is_some() { "receipts" } else { "mo" },
             is_retry: tries.count > 0 || !tries.taken.is_empty(),
-            cost: pdu_count(delivery).saturating_sub(tries.taken.len()) as u32,
+            cost: requests.saturating_sub(tries.taken.len()) as u32,
             not_before: tries.not_before.map(Timestamp),
             expires_at: Timestamp(*keep_until),
         }
@@ -93,10 +120,18 @@ impl Policy for Mailbox {
         answers: Answers,
         cx: &mut Context,
     ) -> Option<Delivery> {
+        let verdict = match delivery.webhook_queue {
+            Some(_) => match queue::settle(&mut delivery, answers, cx.now()) {
+                Tried::Taken => Verdict::Taken,
+                Tried::Misfiled => return self.admit(delivery, cx),
+                Tried::Delayed => return Some(delivery),
+                Tried::GivenUp => return None,
+            },
+            None => Verdict::of(answers, pdu_count(&delivery), &mut delivery.tries).0,
+        };
         if is_intermediate(&delivery) {
             return None;
         }
-        let (verdict, _) = Verdict::of(answers, pdu_count(&delivery), &mut delivery.tries);
         match (verdict, &delivery.ending) {
             (Verdict::Taken, None) => end_mo(delivery.message, State::Delivered, Cause::None, cx),
             (Verdict::Taken, Some(ending)) => {
@@ -121,12 +156,15 @@ impl Policy for Mailbox {
         why: Eviction,
         cx: &mut Context,
     ) -> Option<Delivery> {
-        if is_intermediate(&delivery) {
-            return None;
-        }
-        if why == Eviction::InDoubt {
-            delivery.tries.count = delivery.tries.count.max(1);
-            return Some(delivery);
+        let is_intermediate = is_intermediate(&delivery);
+        match why {
+            Eviction::Picked => return self.admit(delivery, cx),
+            Eviction::InDoubt if !is_intermediate || delivery.webhook_queue.is_some() => {
+                delivery.tries.count = delivery.tries.count.max(1);
+                return self.admit(delivery, cx);
+            }
+            _ if is_intermediate => return None,
+            _ => {}
         }
         let Delivery { message, ending, .. } = delivery;
         match ending {
@@ -140,8 +178,28 @@ impl Policy for Mailbox {
     }
 
     /// A customer that has left the catalogue keeps its mail, in case that was a mistake.
-    fn limit(&mut self, customer: &str, _: Timestamp) -> Option<u32> {
-        Some(self.catalogue.load().customer(customer).map_or(0, |it| it.max_unconfirmed as u32))
+    fn limit(&mut self, owner: &str, now: Timestamp) -> Option<u32> {
+        self.webhooks.attend(owner, now);
+        let catalogue = self.catalogue.load();
+        Some(catalogue.customer(home_of(owner)).map_or(0, |it| it.max_unconfirmed as u32))
+    }
+
+    /// MOs that were waiting for a bind follow a new `mo_url`.
+    fn wants_review(&mut self, owner: &str, _: Timestamp) -> bool {
+        if self.catalogue.load().customer(owner).is_some_and(|it| it.webhook.mo_url.is_some()) {
+            return !self.reviewed.contains(owner) && self.reviewed.insert(owner.into());
+        }
+        self.reviewed.remove(owner);
+        false
+    }
+
+    fn review(&mut self, delivery: &Delivery, _: Timestamp) -> Pick {
+        match delivery.ending {
+            // The queues of receipts come after those of MOs.
+            Some(_) => Pick::Stop,
+            None if delivery.tries.taken.is_empty() => Pick::Evict,
+            None => Pick::Keep,
+        }
     }
 }
 

@@ -58,7 +58,10 @@ pub fn mailboxes(listing: &Listing) -> String {
     let rows = listing.mailboxes.iter().map(|mailbox| {
         [
             mailbox.customer.clone().unwrap_or("(nobody)".into()),
-            mailbox.kind.clone(),
+            match &mailbox.webhook {
+                Some(endpoint) => format!("{} to {endpoint}", mailbox.kind),
+                None => mailbox.kind.clone(),
+            },
             mailbox.depth.waiting.to_string(),
             mailbox.depth.retrying.to_string(),
             mailbox.depth.in_flight.to_string(),

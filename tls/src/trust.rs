@@ -54,7 +54,7 @@ impl Authorities {
     }
 
     /// Reads the system's files, so it blocks.
-    pub(crate) fn of_system() -> Option<Self> {
+    pub fn of_system() -> Option<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         (!roots.is_empty()).then(|| Self(roots.into()))

@@ -6,6 +6,7 @@
 
 mod links;
 mod loads;
+mod summons;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,6 +15,7 @@ use capture::{Captures, Wish};
 use catalogue::Current;
 pub use links::{Health, Links, Standing};
 pub use loads::{Gauge, Load, Loads, Meter};
+pub use summons::Summons;
 
 /// Clones share it.
 #[derive(Clone)]
@@ -22,6 +24,8 @@ pub struct View {
     pub links: Arc<Links>,
     pub loads: Arc<Loads>,
     pub captures: Arc<Captures>,
+    /// The webhook queues on this node. No other node hears of them.
+    pub summons: Arc<Summons>,
 }
 
 /// One node's share of the view.
@@ -37,7 +41,13 @@ pub struct News {
 
 impl From<Current> for View {
     fn from(catalogue: Current) -> Self {
-        Self { catalogue, links: Arc::default(), loads: Arc::default(), captures: Arc::default() }
+        Self {
+            catalogue,
+            links: Arc::default(),
+            loads: Arc::default(),
+            captures: Arc::default(),
+            summons: Arc::default(),
+        }
     }
 }
 

@@ -39,6 +39,8 @@ pub struct Mailbox {
     pub customer: Option<String>,
     /// `receipts` or `mo`.
     pub kind: String,
+    /// The endpoint that these wait for: an origin, `receipt_url`, `mo_url` or `others`. None for a bind.
+    pub webhook: Option<String>,
     #[serde(flatten)]
     pub depth: Depth,
 }
@@ -137,7 +139,11 @@ impl Listing {
                 // What is scheduled here is only the next look for an MO's owner.
                 let (depth, waiting) = (Depth::new(&it, as_of.0), it.waiting + it.scheduled);
                 Mailbox {
-                    customer: Some(customer.clone()).filter(|name| !name.is_empty()),
+                    customer: Some(outbox::home_of(&customer).to_owned())
+                        .filter(|name| !name.is_empty()),
+                    webhook: customer
+                        .split_once(outbox::ANNEX)
+                        .map(|(_, endpoint)| endpoint.into()),
                     kind: it.sender,
                     depth: Depth { waiting, scheduled: 0, ..depth },
                 }
@@ -151,7 +157,7 @@ impl Listing {
             listing.is_counting |= report.as_ref().is_some_and(|report| report.is_busy);
             match report {
                 Some(report) => add(&mut listing, owner, report),
-                None => listing.unanswered.push(owner),
+                None => listing.unanswered.push(owner.replace(outbox::ANNEX, " ")),
             }
         }
         listing

@@ -93,7 +93,12 @@ async fn list_mailboxes(
             catalogue.customers().map(|it| it.name.clone()).chain([String::new()]).collect()
         }
     };
-    let reports = survey(&backend.node, &DELIVERIES, &customers, &filter, selection).await;
+    let mut reports =
+        survey(&backend.node, &DELIVERIES, &customers, &filter, selection.clone()).await;
+    let webhooks =
+        Vec::from_iter(reports.iter().flat_map(|it| &it.1).flat_map(|it| it.annexes.clone()));
+    reports.extend(survey(&backend.node, &DELIVERIES, &webhooks, &filter, selection).await);
+    reports.sort_by(|one, other| one.0.cmp(&other.0));
     let listing = Listing::of_customers(reports, as_of);
     check_customer(&backend, &filter, &listing).map(|()| Json(listing))
 }

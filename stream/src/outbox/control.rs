@@ -99,6 +99,7 @@ impl Owner {
         &mut self,
         request: Request,
         reply_to: Address,
+        annexes: Vec<String>,
         policy: &mut P,
         cx: &mut Context,
     ) -> Result<()> {
@@ -120,7 +121,7 @@ impl Owner {
         let job = job.map(|job| Job { left: queues.map(|it| it.1.left(Walk::Job)).sum(), ..job });
         let (is_busy, mut depths) = (depths.is_none(), depths.unwrap_or_default());
         depths.sort_unstable_by(|a, b| (a.lane, &a.sender).cmp(&(b.lane, &b.sender)));
-        cx.post(reply_to, &Report { depths, pauses, job, is_busy });
+        cx.post(reply_to, &Report { depths, pauses, job, is_busy, annexes });
         Ok(())
     }
 

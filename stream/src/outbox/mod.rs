@@ -36,6 +36,14 @@ use crate::{Context, Record, Timestamp};
 /// Its keys are ours, and with a fixed seed a simulation can be run again.
 type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
 
+/// An owner named `home`, this and more is an *annex*: an owner like any other, on `home`'s task.
+pub const ANNEX: char = '\x1f';
+
+/// The key of an owner's task.
+pub fn home_of(owner: &str) -> &str {
+    owner.split_once(ANNEX).map_or(owner, |(home, _)| home)
+}
+
 /// What an outbox's items mean.
 pub trait Policy: Send + 'static {
     type Item: Record;

@@ -45,7 +45,8 @@ impl Request {
         owner: &str,
         patience: Duration,
     ) -> Result<A, Unanswered> {
-        node.ask(topic, owner.as_bytes(), |reply_to| self.note(owner, reply_to), patience).await
+        let key = super::home_of(owner).as_bytes();
+        node.ask(topic, key, |reply_to| self.note(owner, reply_to), patience).await
     }
 }
 
@@ -179,6 +180,9 @@ pub struct Report {
     /// The census has not ended, or waits for another.
     #[prost(bool, tag = "4")]
     pub is_busy: bool,
+    /// The owner's [annexes](super::ANNEX), which are asked by themselves.
+    #[prost(string, repeated, tag = "5")]
+    pub annexes: Vec<String>,
 }
 
 /// The items of one sender in one lane.

@@ -259,7 +259,9 @@ impl<P: Policy> Stage for Outbox<P> {
 
     fn on_note(&mut self, note: Note, cx: &mut Context) -> Result<()> {
         if let Some(Asked { reply_to, owner, request: Some(request) }) = note.asked {
-            self.owners.touch(&owner).answer(request, reply_to, &mut self.policy, cx)?;
+            let is_annex = |name: &&String| **name != owner && super::home_of(name) == owner;
+            let annexes = self.owners.by_name.keys().filter(is_annex).cloned().collect();
+            self.owners.touch(&owner).answer(request, reply_to, annexes, &mut self.policy, cx)?;
         }
         note.demand.map_or(Ok(()), |demand| self.hear(demand, cx))
     }

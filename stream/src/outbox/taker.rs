@@ -188,7 +188,7 @@ impl<I: Record> Taker<I> {
         let leave = Demand { leave: true, ..self.demand(now) }.note();
         match self.term.take() {
             Some(term) => out.post(term.outbox, &leave),
-            None => out.tell(self.topic, self.owner.as_bytes(), self.reach, &leave),
+            None => out.tell(self.topic, self.key(), self.reach, &leave),
         }
         self.epoch += 1;
         self.waiting = Held::default();
@@ -206,7 +206,7 @@ impl<I: Record> Taker<I> {
         self.report(now, out);
         if now >= self.next_heartbeat {
             let heartbeat = Demand { confirm: self.reach == Reach::ThisNode, ..self.demand(now) };
-            out.tell(self.topic, self.owner.as_bytes(), self.reach, &heartbeat.note());
+            out.tell(self.topic, self.key(), self.reach, &heartbeat.note());
             self.next_heartbeat = now
                 + match (&self.term, self.reach) {
                     (None, _) => self.until_beat(now, SEARCH_INTERVAL),
@@ -220,6 +220,10 @@ impl<I: Record> Taker<I> {
 
     pub fn wake_at(&self) -> Instant {
         self.next_heartbeat
+    }
+
+    fn key(&self) -> &[u8] {
+        super::home_of(&self.owner).as_bytes()
     }
 
     fn until_beat(&self, now: Instant, interval: Duration) -> Duration {

@@ -1,0 +1,44 @@
+//! How the API's replies and the webhooks spell what they share.
+
+use proto::events;
+use serde::Serialize;
+use stream::Timestamp;
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Pending,
+    Sent,
+    Delivered,
+    Undeliverable,
+    Expired,
+    Rejected,
+    Deleted,
+    Unknown,
+}
+
+impl From<events::State> for State {
+    fn from(state: events::State) -> Self {
+        match state {
+            events::State::Pending => Self::Pending,
+            events::State::Sent => Self::Sent,
+            events::State::Delivered => Self::Delivered,
+            events::State::Undeliverable => Self::Undeliverable,
+            events::State::Expired => Self::Expired,
+            events::State::Rejected => Self::Rejected,
+            events::State::Deleted => Self::Deleted,
+            events::State::Unknown | events::State::Unspecified => Self::Unknown,
+        }
+    }
+}
+
+/// `CAUSE_NO_ROUTE` as `no_route`, which is how events spell it.
+pub fn word(name: &str) -> String {
+    name.split_once('_').map_or(name, |(_, word)| word).to_lowercase()
+}
+
+pub fn time(at: Timestamp) -> String {
+    let time = i64::try_from(at.0).ok().and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
+    format!("{:.3}", time.unwrap_or(jiff::Timestamp::MAX))
+}
