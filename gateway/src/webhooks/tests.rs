@@ -1,5 +1,7 @@
 //! The mailbox and its endpoints together, against receivers in memory.
 
+mod client;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
