@@ -237,8 +237,11 @@ mod tests {
     #[test]
     fn the_reference_lists_exactly_the_keys_of_each_table() {
         for table in TABLES {
-            let heading = format!("`{}`\n", table.header);
-            let section = REFERENCE.split("\n## ").find(|section| section.starts_with(&heading));
+            let (page, heading) = match table.header == PROFILE.header {
+                true => (include_str!("../../docs/smpp.md"), "Profile settings\n".into()),
+                false => (REFERENCE, format!("`{}`\n", table.header)),
+            };
+            let section = page.split("\n## ").find(|section| section.starts_with(&heading));
             let listed: BTreeSet<_> = section
                 .unwrap_or_else(|| panic!("no section for {heading}"))
                 .lines()
