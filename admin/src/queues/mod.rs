@@ -98,7 +98,7 @@ async fn list_mailboxes(
     let webhooks =
         Vec::from_iter(reports.iter().flat_map(|it| &it.1).flat_map(|it| it.annexes.clone()));
     reports.extend(survey(&backend.node, &DELIVERIES, &webhooks, &filter, selection).await);
-    reports.sort_by(|one, other| one.0.cmp(&other.0));
+    reports.sort_by_cached_key(|(owner, _)| (owner.is_empty(), owner.clone()));
     let listing = Listing::of_customers(reports, as_of);
     check_customer(&backend, &filter, &listing).map(|()| Json(listing))
 }
