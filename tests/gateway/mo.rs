@@ -104,8 +104,10 @@ fn an_mo_that_reads_like_a_receipt_is_still_an_mo(engine: Engine) {
 fn an_opt_out_outlasts_a_restart_until_the_operator_removes_it(engine: Engine) {
     let (carrier, mut gateway) = start(engine, &format!("{OWNER}\ncustomers.acme.opt_out = true"));
     carrier.send_mo(HANDSET, "70123", "Stop 😡").unwrap();
-    assert_eq!(gateway.transceiver().text().text, "Stop 😡");
+    let acme = gateway.transceiver();
+    assert_eq!(acme.text().text, "Stop 😡");
     gateway.event("ended");
+    acme.unbind();
     gateway.stop();
     gateway.run();
 
