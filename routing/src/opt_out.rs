@@ -11,8 +11,8 @@ use proto::topics::{PARTS, handset_key};
 use sms::number::normalise;
 use stream::{Address, Context, Node, Result, Table, Unanswered};
 
-/// Clear of the assembler's own tables.
-const ENTRIES: Table<Entry> = Table::new(16);
+/// It shares its numbering with the tables in the `assembler` crate.
+const ENTRIES: Table<Entry> = Table::new(3);
 const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, PartialEq, prost::Message)]
