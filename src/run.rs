@@ -47,11 +47,16 @@ pub async fn run(options: Options) -> Result<()> {
     for warning in &config.warnings {
         tracing::warn!("{warning}");
     }
-    let descriptors = descriptors::for_customers() / 2;
+    let descriptors = descriptors::for_customers();
+    // In proportion to their `max_connections`.
+    let wanted = config.smpp.max_connections + config.http.max_connections;
+    let door = |it: &catalogue::Listener| {
+        open(it, descriptors.saturating_mul(it.max_connections) / wanted)
+    };
 
     let listeners = Listeners {
-        smpp: roles.has(Role::Gateway).then(|| open(&config.smpp, descriptors)).transpose()?,
-        http: roles.has(Role::Gateway).then(|| open(&config.http, descriptors)).transpose()?,
+        smpp: roles.has(Role::Gateway).then(|| door(&config.smpp)).transpose()?,
+        http: roles.has(Role::Gateway).then(|| door(&config.http)).transpose()?,
         admin: listen("admin", config.admin.listen)?,
     };
     let smpp = listeners.smpp.as_ref().map(|door| door.local_addr()).transpose()?;

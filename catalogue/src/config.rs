@@ -85,8 +85,15 @@ impl Config {
         let mut ports = Ports::default();
         Ok(Self {
             node: Node::read(&file.table("node", &schema::NODE)?)?,
-            smpp: Listener::read("smpp", &smpp, &schema::SMPP_TLS, [2775, 3550], &mut ports)?,
-            http: Listener::read("http", &http, &schema::HTTP_TLS, [8080, 8443], &mut ports)?,
+            smpp: Listener::read(
+                "smpp",
+                &smpp,
+                &schema::SMPP_TLS,
+                [2775, 3550],
+                10_000,
+                &mut ports,
+            )?,
+            http: Listener::read("http", &http, &schema::HTTP_TLS, [8080, 8443], 4000, &mut ports)?,
             admin: Admin { listen: ports.add("admin", &admin, 9775)? },
             events: Events::read(&file.table("events", &schema::EVENTS)?)?,
             history: crate::History::read(&file.table("history", &schema::HISTORY)?)?,

@@ -38,6 +38,7 @@ impl Listener {
         table: &Table<'a>,
         tls_schema: &'static Schema,
         [default_port, default_tls_port]: [u16; 2],
+        default_connections: usize,
         ports: &mut Ports<'a>,
     ) -> Result<Self> {
         Ok(Self {
@@ -50,7 +51,7 @@ impl Listener {
             })?,
             max_connections: table
                 .optional("max_connections", count(1..=1_000_000))?
-                .unwrap_or(10_000),
+                .unwrap_or(default_connections),
             trusted_proxies: table.optional("trusted_proxies", Networks::read)?.unwrap_or_default(),
         })
     }

@@ -77,10 +77,9 @@ impl Door {
         if capacity.admitted < settings.max_connections {
             tracing::warn!(
                 "the limit on open files leaves room for only {} of {}.max_connections; \
-                 raise it by {} (ulimit -n, or LimitNOFILE), or lower that setting",
+                 raise it (ulimit -n, or LimitNOFILE), or lower that setting",
                 capacity.admitted,
                 settings.name,
-                (settings.max_connections + MOST_WAITING) - descriptors,
             );
         }
         let (lobby, complaints) = (Lobby::new(capacity), Hush::default());
