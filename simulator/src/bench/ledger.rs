@@ -1,12 +1,13 @@
 //! Follows each part from its submit to the supplier and back, and counts what goes wrong.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::ops::Range;
 use std::time::Instant;
 
 use foldhash::HashSet;
+use smpp::Sm;
 use smpp::receipt::{Receipt, State};
-use smpp::{Sm, Status};
 
 use super::latency::Histogram;
 use super::load::{Load, Place};
@@ -23,7 +24,10 @@ struct Part {
     total: u8,
     acknowledged: bool,
     refused: bool,
-    receipted: bool,
+    /// Its receipt has come or, in a run without receipts, the supplier has it.
+    ended: bool,
+    /// How many of the parts after it were given the same id.
+    followers: u8,
     /// Submits that got no answer. Each may rightly give one more copy.
     unanswered: u8,
     /// The supplier has seen it, even if only to refuse it.
@@ -50,12 +54,13 @@ pub struct Ledger {
     horizon: usize,
     receipts: Receipts,
     open_binds: HashSet<BindId>,
-    /// Parts neither refused nor receipted.
+    /// Parts neither refused nor ended.
     pending: u64,
+    ended: u64,
     /// Parts acknowledged and not yet at the supplier.
     in_gateway: u64,
     first_submit_us: Option<u64>,
-    last_receipt_us: u64,
+    last_end_us: u64,
     to_ack: Histogram,
     to_supplier: Histogram,
     to_receipt: Histogram,
@@ -73,14 +78,20 @@ impl Ledger {
             receipts: Receipts::new(horizon),
             open_binds: HashSet::default(),
             pending: 0,
+            ended: 0,
             in_gateway: 0,
             first_submit_us: None,
-            last_receipt_us: 0,
+            last_end_us: 0,
             to_ack: Histogram::new(),
             to_supplier: Histogram::new(),
             to_receipt: Histogram::new(),
             report: Report::default(),
         }
+    }
+
+    pub fn without_receipts(mut self, without_receipts: bool) -> Self {
+        self.report.without_receipts = without_receipts;
+        self
     }
 
     pub fn progress(&self) -> Progress {
@@ -113,32 +124,50 @@ impl Ledger {
 
     /// The PDU for a part that is being sent, or `None` if it has been given up on.
     pub fn submit(&mut self, now: Instant, number: u64) -> Option<Sm> {
+        self.sending(now, number).map(|place| self.load.sm(place))
+    }
+
+    /// Writes a message that is being sent as JSON, and leaves its object open.
+    pub fn submit_json(&mut self, now: Instant, parts: Range<u64>, out: &mut Vec<u8>) {
+        let total = (parts.end - parts.start) as u8;
+        for (number, index) in parts.zip(1..) {
+            self.sending(now, number);
+            self.load.write_json(Place { number, index, total }, out);
+        }
+    }
+
+    fn sending(&mut self, now: Instant, number: u64) -> Option<Place> {
         let now_us = self.micros(now);
         self.first_submit_us.get_or_insert(now_us);
         let part = self.part(number)?;
         part.sent_us.get_or_insert(now_us);
-        let Part { index, total, .. } = *part;
-        Some(self.load.sm(Place { number, index, total }))
+        Some(Place { number, index: part.index, total: part.total })
     }
 
-    pub fn acknowledged(&mut self, now: Instant, number: u64, id: &[u8]) {
-        let Some(part) = self.part(number) else { return };
-        part.acknowledged = true;
-        let part = *part;
-        self.to_ack.record(part.age_us(self.micros(now)));
-        self.report.acknowledged += 1;
-        self.in_gateway += u64::from(part.copies == 0);
-        if let Some(arrival) = self.receipts.expect(id, number) {
-            self.receipted(number, arrival);
+    /// These parts share one id, and so one receipt.
+    pub fn acknowledged(&mut self, now: Instant, parts: Range<u64>, id: &[u8]) {
+        for number in parts.clone() {
+            let Some(part) = self.part(number) else { return };
+            (part.acknowledged, part.followers) = (true, (parts.end - 1 - number) as u8);
+            let part = *part;
+            self.to_ack.record(part.age_us(self.micros(now)));
+            self.report.acknowledged += 1;
+            self.in_gateway += u64::from(part.copies == 0);
+            self.end_without_receipt(now, number);
+        }
+        if !self.report.without_receipts
+            && let Some(arrival) = self.receipts.expect(id, parts.start)
+        {
+            self.receipted(parts.start, arrival);
         }
     }
 
-    pub fn refused(&mut self, number: u64, status: Status) {
+    pub fn refused(&mut self, number: u64, why: impl Display) {
         let Some(part) = self.part(number) else { return };
         part.refused = true;
         self.pending -= 1;
         self.report.refused += 1;
-        self.report.first_refusal.get_or_insert_with(|| status.to_string());
+        self.report.first_refusal.get_or_insert_with(|| why.to_string());
     }
 
     pub fn unanswered(&mut self, number: u64) {
@@ -153,23 +182,45 @@ impl Ledger {
             self.report.receipts_unknown += 1;
             return;
         };
-        let arrival = Arrival { at_us: self.micros(now), delivered: state == State::Delivered };
-        if state.is_final()
-            && let Some(number) = self.receipts.arrive(&id, arrival)
-        {
+        if state.is_final() {
+            self.final_receipt(now, &id, state == State::Delivered);
+        }
+    }
+
+    pub fn final_receipt(&mut self, now: Instant, id: &[u8], delivered: bool) {
+        let arrival = Arrival { at_us: self.micros(now), delivered };
+        if let Some(number) = self.receipts.arrive(id, arrival) {
             self.receipted(number, arrival);
         }
     }
 
-    fn receipted(&mut self, number: u64, Arrival { at_us, delivered }: Arrival) {
-        let Some(part) = self.part(number) else { return };
-        part.receipted = true;
+    fn receipted(&mut self, first: u64, Arrival { at_us, delivered }: Arrival) {
+        let followers = self.part(first).map_or(0, |part| part.followers);
+        for number in first..=first + u64::from(followers) {
+            let Some(age_us) = self.end(number, at_us) else { return };
+            self.to_receipt.record(age_us);
+            self.report.receipts += 1;
+            self.report.receipts_not_delivered += u64::from(!delivered);
+        }
+    }
+
+    fn end_without_receipt(&mut self, now: Instant, number: u64) {
+        if self.report.without_receipts
+            && self.part(number).is_some_and(|part| part.acknowledged && part.copies > 0)
+        {
+            self.end(number, self.micros(now));
+        }
+    }
+
+    /// Returns the part's age.
+    fn end(&mut self, number: u64, at_us: u64) -> Option<u64> {
+        let part = self.part(number)?;
+        part.ended = true;
         let age_us = part.age_us(at_us);
-        self.to_receipt.record(age_us);
-        self.last_receipt_us = self.last_receipt_us.max(at_us);
+        self.last_end_us = self.last_end_us.max(at_us);
         self.pending -= 1;
-        self.report.receipts += 1;
-        self.report.receipts_not_delivered += u64::from(!delivered);
+        self.ended += 1;
+        Some(age_us)
     }
 
     pub fn at_supplier(&mut self, now: Instant, event: Event<'_>) {
@@ -237,6 +288,7 @@ impl Ledger {
         self.report.at_supplier += 1;
         self.in_gateway -= u64::from(part.acknowledged);
         self.to_supplier.record(part.age_us(self.micros(now)));
+        self.end_without_receipt(now, number);
 
         // A resubmitted message may be two, each with a reference and a bind of its own.
         let mut beside = |exists: bool, number: u64| {
@@ -258,10 +310,11 @@ impl Ledger {
         for part in self.parts.drain(..total) {
             let in_gateway = part.acknowledged && part.copies == 0;
             self.report.lost += u64::from(in_gateway && whole);
-            self.report.receipts_missing += u64::from(part.acknowledged && !part.receipted);
+            let is_owed = part.acknowledged && !self.report.without_receipts;
+            self.report.receipts_missing += u64::from(is_owed && !part.ended);
             self.report.unacknowledged += u64::from(!part.acknowledged && !part.refused);
             self.in_gateway -= u64::from(in_gateway);
-            self.pending -= u64::from(!part.receipted && !part.refused);
+            self.pending -= u64::from(!part.ended && !part.refused);
             self.first += 1;
         }
     }
@@ -273,10 +326,10 @@ impl Ledger {
         }
         let (receipts_repeated, strangers) = self.receipts.finish();
         let resubmitted_receipts = strangers.min(self.report.resubmitted);
-        let micros = self.last_receipt_us.saturating_sub(self.first_submit_us.unwrap_or(0));
+        let micros = self.last_end_us.saturating_sub(self.first_submit_us.unwrap_or(0));
         let seconds = micros as f64 / 1e6;
         Report {
-            parts_per_second: if micros == 0 { 0.0 } else { self.report.receipts as f64 / seconds },
+            parts_per_second: if micros == 0 { 0.0 } else { self.ended as f64 / seconds },
             seconds,
             submit_to_ack: self.to_ack.summary(),
             submit_to_supplier: self.to_supplier.summary(),

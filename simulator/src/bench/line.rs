@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 use super::traffic::{Backlog, Traffic};
 use crate::shell::Closing;
 
-const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
+pub const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Where and how to bind. With no addresses, lines stay down.
@@ -22,9 +22,17 @@ pub struct Target {
     pub config: SessionConfig,
 }
 
+pub type Connecting = Pin<Box<dyn Future<Output = io::Result<TcpStream>> + Send>>;
+
+pub fn dial(address: SocketAddr) -> Connecting {
+    Box::pin(
+        async move { tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await? },
+    )
+}
+
 enum State {
     Down { until: Instant },
-    Connecting(Pin<Box<dyn Future<Output = io::Result<TcpStream>> + Send>>),
+    Connecting(Connecting),
     Up(Box<(Socket, Session<u64>)>),
 }
 
@@ -80,9 +88,8 @@ impl Line {
         if matches!(self.state, State::Down { until } if until <= now)
             && !target.addresses.is_empty()
         {
-            let stream = TcpStream::connect(target.addresses[self.choice % target.addresses.len()]);
-            let attempt = async { tokio::time::timeout(CONNECT_TIMEOUT, stream).await? };
-            self.state = State::Connecting(Box::pin(attempt));
+            let address = target.addresses[self.choice % target.addresses.len()];
+            self.state = State::Connecting(dial(address));
         }
         if let State::Connecting(attempt) = &mut self.state
             && let Poll::Ready(stream) = attempt.as_mut().poll(cx)

@@ -131,6 +131,18 @@ impl Load {
         }
     }
 
+    /// A message's parts, one after another, make its JSON up to the closing brace. Nothing in them
+    /// needs an escape.
+    pub fn write_json(&self, place: Place, out: &mut Vec<u8>) {
+        let Content { sender: (.., sender), destination, tag, prose, .. } = self.content(place);
+        let mut write = |pieces: &[&[u8]]| pieces.iter().for_each(|it| out.extend_from_slice(it));
+        if place.index == 1 {
+            write(&[br#"{"from":""#, sender.as_bytes(), br#"","to":"+"#, &destination]);
+            write(&[br#"","text":""#]);
+        }
+        write(&[&tag, prose, if place.index == place.total { b"\"" } else { b"" }]);
+    }
+
     /// The number of the part that starts with this text, if it is one of this run's.
     pub fn identify(&self, text: &[u8]) -> Option<u64> {
         let [b'#', digits @ .., b' '] = text.first_chunk::<TAG_LEN>()? else { return None };

@@ -1,4 +1,4 @@
-//! Load for any SMPP gateway, with a ledger of what became of each part.
+//! Load for any SMPP gateway or for our HTTP API, with a ledger of what became of each part.
 //!
 //! The bench is both the gateway's customer and its supplier. It sends the standard load: 70% of
 //! messages in one part, 20% in two and 10% in three, in GSM with an 8-bit header, and a receipt
@@ -8,6 +8,7 @@
 //! The gateway may be killed and restarted during a run. Binds come back, a submit that got no
 //! answer is sent again, and the copies that this explains are kept apart from the gateway's own.
 
+mod http;
 mod latency;
 mod ledger;
 mod line;
@@ -27,6 +28,7 @@ use std::time::{Duration, Instant};
 
 use smpp::CloseReason;
 
+use self::http::Webhook;
 pub use self::latency::Latency;
 pub use self::options::BenchOptions;
 pub use self::report::{Progress, Report};
@@ -47,6 +49,8 @@ pub enum BenchError {
     Resolve { gateway: String, error: io::Error },
     #[error("the gateway took {bound} of {wanted} binds: {reason}")]
     Bind { bound: usize, wanted: usize, reason: CloseReason },
+    #[error("cannot connect to the gateway's HTTP API: {0}")]
+    Connect(io::Error),
     #[error("the gateway never bound to {0}; give it a supplier there, and a route to it")]
     NoSupplierBind(SocketAddr),
     #[error("cannot print: {0}")]
@@ -67,7 +71,12 @@ impl Bench {
         let backlog = usual.backlog.saturating_add(pending);
         let behaviour = Behaviour { response_delay, receipt_delay, backlog, ..usual };
         let server = Server::listen(SupplierOptions { listen, seed, behaviour }).await?;
-        Ok(Self(Driven::spawn(Rig::new(options, server, Instant::now()))))
+        let mut webhook = None;
+        if let Some(address) = options.webhook {
+            let listening = Webhook::listen(address).await;
+            webhook = Some(listening.map_err(|error| ListenError { address, error })?);
+        }
+        Ok(Self(Driven::spawn(Rig::new(options, server, webhook, Instant::now()))))
     }
 
     pub fn supplier_addr(&self) -> SocketAddr {
@@ -121,13 +130,14 @@ pub async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<Report, BenchError> {
     let mut addresses = Vec::new();
-    for gateway in &options.gateway {
+    let gateways = if options.http.is_empty() { &options.gateway } else { &options.http };
+    for gateway in gateways {
         let found = tokio::net::lookup_host(gateway).await;
         addresses.extend(
             found.map_err(|error| BenchError::Resolve { gateway: gateway.clone(), error })?,
         );
     }
-    let (json, gateways) = (options.json, options.gateway.join(", "));
+    let (json, gateways) = (options.json, gateways.join(", "));
     let bench = Bench::listen(options).await?;
     writeln!(progress, "Binding to {gateways}; the supplier is on {}", bench.supplier_addr())?;
     bench.connect(addresses);

@@ -22,6 +22,30 @@ pub struct BenchOptions {
     #[arg(hide_default_value = true)]
     pub password: String,
 
+    /// Send to this HTTP API instead; with several, the connections are spread over them
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
+    #[arg(conflicts_with_all = ["gateway", "system_id", "binds", "window"])]
+    pub http: Vec<String>,
+
+    /// The customer's token for --http
+    #[arg(long, env = "SMSLUICE_TOKEN", hide_env_values = true, default_value = "")]
+    #[arg(hide_default_value = true)]
+    pub token: String,
+
+    /// Messages in each HTTP request
+    #[arg(long, value_name = "COUNT", default_value_t = 1, requires = "http")]
+    #[arg(value_parser = positive::<usize>().range(1..=1000))]
+    pub batch: usize,
+
+    /// HTTP connections to open [default: 256, or 8 with --batch]
+    #[arg(long, value_name = "COUNT", value_parser = positive::<usize>(), requires = "http")]
+    pub connections: Option<usize>,
+
+    /// Ask for each HTTP message's receipt at this address, which the gateway must be allowed to
+    /// reach. Without it, a part ends at the supplier
+    #[arg(long, value_name = "ADDRESS", requires = "http")]
+    pub webhook: Option<SocketAddr>,
+
     /// Where to play the supplier. The gateway must route all of the load here
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:2776")]
     pub listen: SocketAddr,
@@ -86,6 +110,14 @@ impl BenchOptions {
     /// The defaults, with the supplier on a free loopback port.
     pub fn any_port() -> Self {
         Self { listen: ([127, 0, 0, 1], 0).into(), ..Self::default() }
+    }
+
+    /// How many binds to open, and how many HTTP connections.
+    pub(super) fn lines(&self) -> (usize, usize) {
+        match self.http.is_empty() {
+            true => (self.binds, 0),
+            false => (0, self.connections.unwrap_or(if self.batch > 1 { 8 } else { 256 })),
+        }
     }
 
     pub(super) fn part_limit(&self) -> u64 {

@@ -25,6 +25,8 @@ pub struct Report {
     /// Parts whose receipt came back, over the time from the first submit to the last receipt.
     pub parts_per_second: f64,
     pub seconds: f64,
+    /// None was asked for, so a part counted once it was acknowledged and at the supplier.
+    pub without_receipts: bool,
     pub submit_to_ack: Latency,
     pub submit_to_supplier: Latency,
     pub submit_to_receipt: Latency,
@@ -37,7 +39,7 @@ pub struct Report {
 
     /// Answers that said "try later". The part was sent again after a pause.
     pub try_later: u64,
-    /// Times that a customer bind ended during the run.
+    /// Times that a customer's connection ended during the run.
     pub disconnects: u64,
     /// Submits that got no answer. The part was sent again, and the gateway may have both.
     pub resubmitted: u64,
@@ -118,18 +120,21 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { parts_per_second, receipts, seconds, .. } = self;
-        writeln!(
-            f,
-            "{parts_per_second:.0} parts/s ({receipts} receipts back in {seconds:.2} s)\n"
-        )?;
+        let Self { parts_per_second, seconds, .. } = self;
+        let (count, end) = match self.without_receipts {
+            true => (self.at_supplier, "at the supplier"),
+            false => (self.receipts, "receipts back"),
+        };
+        writeln!(f, "{parts_per_second:.0} parts/s ({count} {end} in {seconds:.2} s)\n")?;
 
         writeln!(f, "{:<30}{:>10}{:>10}{:>10}", "ms from submit to", "p50", "p99", "max")?;
-        for (name, Latency { p50_ms, p99_ms, max_ms }) in [
+        let times = [
             ("acknowledgement", self.submit_to_ack),
             ("supplier", self.submit_to_supplier),
             ("receipt", self.submit_to_receipt),
-        ] {
+        ];
+        let shown = times.len() - usize::from(self.without_receipts);
+        for (name, Latency { p50_ms, p99_ms, max_ms }) in &times[..shown] {
             writeln!(f, "  {name:<28}{p50_ms:>10.2}{p99_ms:>10.2}{max_ms:>10.2}")?;
         }
 
@@ -159,6 +164,7 @@ impl fmt::Display for Report {
             writeln!(f, "The first refusal was {status}.")?;
         }
         f.write_str(match (self.is_clean(), self.is_clean_but_for_repeats()) {
+            (true, _) if self.without_receipts => "Clean: nothing lost, repeated or altered.",
             (true, _) => "Clean: nothing lost, repeated or altered, and every receipt came back.",
             (_, true) => "Nothing lost or altered, but there were repeats.",
             _ if self.stalled => "NOT CLEAN: gave up waiting for the gateway.",

@@ -1,10 +1,12 @@
 //! A run from start to finish: both peers and the ledger on one task, so nothing is shared.
 
+use std::io;
 use std::task::Context;
 use std::time::{Duration, Instant};
 
 use smpp::{Alarm, Bind, BindKind, CloseReason, SessionConfig, Status};
 
+use super::http::{Poster, Requests, Webhook};
 use super::line::{Line, Target};
 use super::traffic::Traffic;
 use super::{BenchError, BenchOptions, Report};
@@ -35,6 +37,11 @@ pub struct Rig {
     lines: Vec<Line>,
     /// The line to send on next.
     cursor: usize,
+    /// A run has these or lines.
+    posters: Vec<Poster>,
+    requests: Requests,
+    webhook: Option<Webhook>,
+    last_error: Option<io::Error>,
     closing: Closing,
     alarm: Alarm,
     phase: Phase,
@@ -46,7 +53,13 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn new(options: BenchOptions, server: Server, now: Instant) -> Self {
+    pub fn new(
+        options: BenchOptions,
+        server: Server,
+        webhook: Option<Webhook>,
+        now: Instant,
+    ) -> Self {
+        let (binds, connections) = options.lines();
         let target = Target {
             addresses: Vec::new(),
             bind: Bind::new(BindKind::Transceiver, &options.system_id, &options.password),
@@ -56,8 +69,12 @@ impl Rig {
             server,
             traffic: Traffic::new(&options, fastrand::u16(..), now),
             target,
-            lines: (0..options.binds).map(|index| Line::new(index, now)).collect(),
+            lines: (0..binds).map(|index| Line::new(index, now)).collect(),
             cursor: 0,
+            posters: (0..connections).map(|index| Poster::new(index, now)).collect(),
+            requests: Requests::new(&options, webhook.as_ref().map(|it| it.address)),
+            webhook,
+            last_error: None,
             closing: Closing::default(),
             alarm: Alarm::default(),
             phase: Phase::Listening,
@@ -104,6 +121,7 @@ impl Rig {
         self.outcome = Some(outcome);
         self.target.addresses.clear();
         self.lines.iter_mut().for_each(|line| line.unbind(now));
+        self.posters.clear();
         self.server.stop(now);
         self.enter(Phase::Unbinding, now);
     }
@@ -158,6 +176,11 @@ impl Rig {
                 let reason = self.last_failure.unwrap_or(CloseReason::BindTimedOut);
                 self.end(now, Err(BenchError::Bind { bound, wanted: self.lines.len(), reason }));
             }
+        } else if !self.posters.iter().all(Poster::is_up) {
+            if overdue {
+                let error = self.last_error.take().unwrap_or(io::ErrorKind::TimedOut.into());
+                self.end(now, Err(BenchError::Connect(error)));
+            }
         } else if self.server.smsc.totals().binds > 0 {
             self.enter(Phase::Running, now);
         } else if overdue {
@@ -198,6 +221,16 @@ impl Drive for Rig {
             let failure = line.receive(cx, now, &self.target, &mut self.traffic, &mut self.closing);
             self.last_failure = failure.or(self.last_failure);
         }
+        let is_running = self.phase == Phase::Running;
+        for poster in &mut self.posters {
+            let target = (&self.target.addresses[..], &mut self.requests);
+            if let Err(error) = poster.turn(cx, now, target, &mut self.traffic, is_running) {
+                self.last_error = Some(error);
+            }
+        }
+        if let Some(webhook) = &mut self.webhook {
+            webhook.turn(cx, now, &mut self.traffic.ledger);
+        }
         self.closing.reap(cx);
         let phase = self.phase;
         self.advance(now);
@@ -205,11 +238,14 @@ impl Drive for Rig {
             cx.waker().wake_by_ref();
         }
 
-        let now = Instant::now();
+        let (began, now) = (now, Instant::now());
         let submit_at = if self.phase == Phase::Running { self.submit(now) } else { None };
-        let own = [submit_at, self.deadline()];
+        // What fell due since the posters' turn needs another.
+        let post_at = self.traffic.deadline().filter(|due| is_running && *due > began);
+        let own = [submit_at, post_at, self.deadline()];
         let lines = self.lines.iter_mut().map(|line| line.flush(cx, now));
-        let wake_at = lines.chain(own).flatten().min();
+        let posters = self.posters.iter().map(|poster| poster.deadline(began));
+        let wake_at = lines.chain(posters).chain(own).flatten().min();
         self.alarm.set(cx, wake_at);
     }
 }

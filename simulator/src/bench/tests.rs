@@ -50,7 +50,8 @@ impl Story {
     }
 
     fn acknowledge(&mut self, part: usize) {
-        self.ledger.acknowledged(self.now, self.parts[part].0, self.id(part).as_bytes());
+        let number = self.parts[part].0;
+        self.ledger.acknowledged(self.now, number..number + 1, self.id(part).as_bytes());
     }
 
     fn forward(&mut self, part: usize, bind: u32, change: impl FnOnce(&mut Sm)) {

@@ -10,7 +10,7 @@ use super::BenchOptions;
 use super::ledger::Ledger;
 use super::load::Load;
 
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
+pub const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// How much unused rate may be made up: enough for a late timer, too little for a burst.
 const CATCH_UP: Duration = Duration::from_millis(20);
@@ -50,7 +50,8 @@ impl Traffic {
         let horizon = options.max_pending.saturating_mul(8).max(MIN_HORIZON);
         let pace = options.rate.and_then(|rate| Duration::from_secs(1).checked_div(rate));
         Self {
-            ledger: Ledger::new(load, horizon.try_into().unwrap_or(usize::MAX), now),
+            ledger: Ledger::new(load, horizon.try_into().unwrap_or(usize::MAX), now)
+                .without_receipts(!options.http.is_empty() && options.webhook.is_none()),
             left: options.part_limit(),
             max_pending: options.max_pending,
             pace: pace.unwrap_or_default(),
@@ -78,7 +79,10 @@ impl Traffic {
             return false;
         }
         let next = match backlog.retries.is_empty() {
-            true => backlog.rest.next().or_else(|| self.begin(now, &mut backlog.rest)),
+            true => backlog.rest.next().or_else(|| {
+                backlog.rest = self.begin(now)?;
+                backlog.rest.next()
+            }),
             false => backlog.retries.pop_front_if(|(due, _)| *due <= now).map(|(_, number)| number),
         };
         let Some(number) = next else { return false };
@@ -88,17 +92,17 @@ impl Traffic {
         true
     }
 
-    /// Begins a message if one is due, and returns its first part.
-    fn begin(&mut self, now: Instant, rest: &mut Range<u64>) -> Option<u64> {
+    /// Begins a message if one is due, and returns its parts.
+    pub fn begin(&mut self, now: Instant) -> Option<Range<u64>> {
         if !self.may_begin() || now < self.next_message {
             return None;
         }
-        *rest = self.ledger.begin(self.left);
-        let total = rest.end - rest.start;
+        let parts = self.ledger.begin(self.left);
+        let total = parts.end - parts.start;
         self.left -= total;
-        let earliest = now.checked_sub(CATCH_UP).filter(|_| rest.start > 0).unwrap_or(now);
+        let earliest = now.checked_sub(CATCH_UP).filter(|_| parts.start > 0).unwrap_or(now);
         self.next_message = self.next_message.max(earliest) + self.pace * total as u32;
-        rest.next()
+        Some(parts)
     }
 
     fn may_begin(&self) -> bool {
@@ -113,7 +117,7 @@ impl Traffic {
     pub fn on_answer(&mut self, now: Instant, number: u64, answer: Answer, backlog: &mut Backlog) {
         match answer {
             Answer::Accepted { message_id } => {
-                return self.ledger.acknowledged(now, number, &message_id);
+                return self.ledger.acknowledged(now, number..number + 1, &message_id);
             }
             Answer::Refused(status) if status.is_temporary() => self.ledger.report.try_later += 1,
             Answer::Refused(status) => return self.ledger.refused(number, status),
