@@ -6,7 +6,7 @@ use assembler::Assembler;
 use catalogue::Config;
 use history::History;
 use prost::bytes::Bytes;
-use proto::topics::{DELIVERIES, EVENTS, JOURNAL, OUTBOUND, PARTS, RESULTS};
+use proto::topics::{DELIVERIES, EVENTS, JOURNAL, OUTBOUND, PARTS, REQUESTS, RESULTS};
 use receipts::Receipts;
 use stream::{Engine, Result, Span, Topology, embedded, kafka};
 use view::View;
@@ -70,6 +70,7 @@ fn topology(config: &Config, roles: &Roles, view: &View) -> Topology {
         topology = topology.stage(&RESULTS, with(view, |view| Receipts::new(view.catalogue)));
     }
     if roles.has(Role::Gateway) {
+        topology = topology.stage(&REQUESTS, || gateway::Idempotency);
         topology = topology.stage(&DELIVERIES, with(view, gateway::mailbox));
     }
     if roles.has(Role::Admin) {

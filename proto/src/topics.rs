@@ -7,6 +7,8 @@ use crate::history::Journal;
 use crate::journal;
 use crate::records::{self, Delivery, Outbound, Part};
 
+/// To the stage that remembers idempotency keys, by customer and key.
+pub const REQUESTS: Topic<records::KeyedRequest> = Topic::hashed("requests").intake();
 /// To the assembler, under [`Part::key`].
 pub const PARTS: Topic<Part> = Topic::hashed("parts").intake();
 /// To the connector, by supplier.

@@ -76,6 +76,11 @@ impl Context<'_> {
         self.partitions
     }
 
+    /// As [`emit`](Self::emit), for a key that the record does not hold.
+    pub fn emit_under<R: Record>(&mut self, topic: &Topic<R>, key: &[u8], record: R) {
+        self.output.records.push((topic.target(key), Box::new(record)));
+    }
+
     /// A record to add to, so that many small items travel as one: a recent one under this key, if
     /// it has not left yet and `fits`, or else a new one.
     pub fn gather<R: Record>(

@@ -30,6 +30,7 @@ macro_rules! on_both_engines {
     };
 }
 
+mod api;
 mod assembly;
 mod binds;
 mod capture;

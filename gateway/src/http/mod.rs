@@ -8,8 +8,10 @@ mod body;
 mod budget;
 mod caller;
 mod desk;
+mod once;
 mod server;
 mod submit;
+mod v1;
 
 use std::sync::Arc;
 
@@ -35,7 +37,7 @@ pub struct Api {
 }
 
 fn routes() -> Router<Arc<Api>> {
-    let mut routes = Router::new();
+    let mut routes = v1::routes();
     routes = routes.merge(Router::new());
     routes.fallback(async || {
         Problem::new(StatusCode::NOT_FOUND, "no such path; /v1/openapi.json lists them")
