@@ -61,3 +61,4 @@ mod routes;
 mod security;
 mod status;
 mod text;
+mod webhooks;
