@@ -92,13 +92,22 @@ impl fmt::Display for State {
     }
 }
 
-/// Whether esm_class marks this as a receipt. If so it is no MO, even if it cannot be parsed.
-/// The text is not consulted, since a handset can type anything.
+/// Whether esm_class or the TLVs mark this as a receipt. If so it is no MO, even if it cannot be
+/// parsed. The text alone never does, since a handset can type anything.
 pub fn is_receipt(sm: &Sm) -> bool {
-    matches!(
-        sm.esm_class & MESSAGE_TYPE_MASK,
-        DELIVERY_RECEIPT | DELIVERY_ACKNOWLEDGEMENT | INTERMEDIATE_NOTIFICATION
-    )
+    // Some suppliers treat the type as flags, and set two.
+    sm.esm_class & (DELIVERY_RECEIPT | INTERMEDIATE_NOTIFICATION) != 0
+        || sm.esm_class & MESSAGE_TYPE_MASK == DELIVERY_ACKNOWLEDGEMENT
+        || has_only_a_receipts_fields(sm)
+}
+
+/// No handset can set these TLVs. A body of any other kind may still be a handset's, though.
+fn has_only_a_receipts_fields(sm: &Sm) -> bool {
+    sm.tlv(Tlv::MESSAGE_STATE).is_some()
+        && Fields::parse(sm).is_some_and(|Fields { tlv_id, word, .. }| {
+            !tlv_id.is_empty()
+                && (sm.body().is_empty() || !word.is_empty() || sm.body().starts_with(&tlv_id))
+        })
 }
 
 /// A receipt's fields as they were written, each empty if it is absent.
@@ -124,8 +133,11 @@ impl Fields {
         let tlv_id = sm.tlv(Tlv::RECEIPTED_MESSAGE_ID).map(|id| &id.value);
         let tlv_id = tlv_id.map(|id| id.slice_ref(until_nul(id))).unwrap_or_default();
         let code = sm.tlv(Tlv::MESSAGE_STATE).and_then(Tlv::number);
-        let text = Text::scan(without_udh(sm), !tlv_id.is_empty(), code.is_some());
-        let share = |field: Option<&[u8]>| sm.body().slice_ref(field.unwrap_or_default());
+        let narrowed = narrowed(without_udh(sm));
+        let body = narrowed.as_deref().unwrap_or(without_udh(sm));
+        let text = Text::scan(body, !tlv_id.is_empty(), code.is_some());
+        let owner = narrowed.as_ref().unwrap_or(sm.body());
+        let share = |field: Option<&[u8]>| owner.slice_ref(field.unwrap_or_default());
         let (text_id, word) = (share(text.id), share(text.stat));
         if tlv_id.is_empty() && text_id.is_empty() || code.is_none() && word.is_empty() {
             return None;
@@ -139,8 +151,7 @@ impl Fields {
             text_error: share(text.err),
             done_date: share(text.done_date),
             // Code 0 is "scheduled" in SMPP 5.0.
-            is_under_way: code == Some(0)
-                || sm.esm_class & MESSAGE_TYPE_MASK == INTERMEDIATE_NOTIFICATION,
+            is_under_way: code == Some(0) || sm.esm_class & INTERMEDIATE_NOTIFICATION != 0,
         })
     }
 
@@ -197,6 +208,14 @@ fn without_udh(sm: &Sm) -> &[u8] {
         }
         body => body,
     }
+}
+
+/// A text in UCS-2, one byte to a character. Its data_coding is no guide, since that is often just
+/// the original's.
+fn narrowed(body: &[u8]) -> Option<Bytes> {
+    let [0, b'A'..=b'z', 0, ..] = body else { return None };
+    let units = body.as_chunks().0.iter();
+    Some(units.map(|&[high, low]| if high == 0 { low } else { b'?' }).collect())
 }
 
 fn network_error(sm: &Sm) -> Option<Bytes> {

@@ -29,6 +29,14 @@ fn keys_are_found_in_any_order_and_case() {
 }
 
 #[test]
+fn a_text_in_ucs2_is_read_too() {
+    let units = "id:7001 stat:UNDELIV err:003 text:Привет".encode_utf16();
+    let receipt = parse(Vec::from_iter(units.flat_map(u16::to_be_bytes)), &[]);
+    assert_eq!(receipt.error, "003");
+    assert_says(receipt, "7001", State::Undeliverable);
+}
+
+#[test]
 fn an_id_and_a_state_are_both_required() {
     for text in ["", "id:7001 dlvrd:001", "stat:DELIVRD", "id: submit date:1 stat:DELIVRD"] {
         assert_eq!(Receipt::parse(&receipt(text, &[])), None, "{text}");
@@ -114,8 +122,19 @@ fn tlvs_win_a_disagreement_and_the_text_id_is_kept() {
 #[test]
 fn the_message_type_bits_alone_mark_a_receipt() {
     let marked = |esm_class| is_receipt(&Sm { esm_class, ..receipt("id:7 stat:DELIVRD", &[]) });
-    assert!([0x04, 0x44, 0x07, 0x20, 0x08].into_iter().all(marked));
-    assert!(![0x00, 0x40, 0x03].into_iter().any(marked));
+    assert!([0x04, 0x44, 0x07, 0x20, 0x08, 0x24, 0x0C].into_iter().all(marked));
+    assert!(![0x00, 0x40, 0x03, 0x10, 0x18].into_iter().any(marked));
+}
+
+#[test]
+fn both_tlvs_mark_a_receipt_unless_the_body_may_be_a_handsets() {
+    let (id, state) = ((Tlv::RECEIPTED_MESSAGE_ID, &b"5c1e\0"[..]), (Tlv::MESSAGE_STATE, &[2][..]));
+    let marked = |text, tlvs: &[_]| is_receipt(&Sm { esm_class: 0, ..receipt(text, tlvs) });
+    for text in ["", "5c1e 2", "id:23582 stat:DELIVRD"] {
+        assert!(marked(text, &[id, state]), "{text}");
+        assert!(!marked(text, &[id]) && !marked(text, &[state]), "{text}");
+    }
+    assert!(!marked("STOP", &[id, state]));
 }
 
 #[test]
