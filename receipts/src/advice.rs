@@ -25,7 +25,7 @@ const BETWEEN_WARNINGS: Duration = Duration::from_secs(10 * 60);
 pub struct Finding {
     /// Some would find a part.
     pub is_stray: bool,
-    /// These would find one that went to the receipt's handset.
+    /// These would find one that went to the receipt's handset, or any if it gives none.
     pub settings: Option<String>,
 }
 
@@ -43,7 +43,7 @@ impl Finding {
                 let parts = Joins::peek(scope.account, &sought, cx)?;
                 let finds = |by| parts.iter().any(|part| fit(receipt, &sought, by, part).is_some());
                 is_stray |= finds(By::Id);
-                if finds(By::IdAndHandset) {
+                if finds(By::all_that_is_in(receipt)) {
                     response = conversion.map_or(response, |_| to);
                     is_loose |= conversion.is_none() && exact;
                     if conversion.is_some() || is_converted {

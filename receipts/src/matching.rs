@@ -17,6 +17,13 @@ pub enum By {
     IdAndHandset,
 }
 
+impl By {
+    /// Some suppliers give no addresses, and their receipts must get by on ids.
+    pub fn all_that_is_in(receipt: &Receipt) -> Self {
+        if receipt.handset.is_empty() { Self::Id } else { Self::IdAndHandset }
+    }
+}
+
 /// Greater is better.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fit {

@@ -119,7 +119,10 @@ impl Receipts {
             }
             self.rates.sent(&message.supplier, now);
             tracked.sent = Some(true);
-            tracked.wait = wait(now, supplier.map_or(SECOND_LOOK, |it| it.receipt_timeout));
+            tracked.wait = match supplier {
+                Some(_) => timers::for_receipts(&message, supplier, now),
+                None => wait(now, SECOND_LOOK),
+            };
             tracked.any_part = supplier.and_then(|it| it.profile.receipts.any_part.then_some(true));
             for state in tracked.heard() {
                 announce_progress(&tracked, &mut message, state, cx);
@@ -254,7 +257,7 @@ impl Receipts {
     fn on_silence(&mut self, mut tracked: Tracked, cx: &mut Context) -> Result<()> {
         let (message, catalogue, now) = (tracked.read_message()?, self.catalogue.load(), cx.now());
         let supplier = catalogue.last_known(&message.supplier);
-        let whole = wait(Timestamp(tracked.wait.from), timers::receipt_timeout(supplier));
+        let whole = timers::for_receipts(&message, supplier, Timestamp(tracked.wait.from));
         tracked.any_part = supplier.and_then(|it| it.profile.receipts.any_part.then_some(true));
         let ending = match tracked.failure().cloned().or_else(|| tracked.verdict()) {
             Some(ending) => ending,

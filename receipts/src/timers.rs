@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use catalogue::Supplier;
+use catalogue::profile::ValidityFormat;
+use proto::records::Message;
 use proto::state::Wait;
 use stream::Timestamp;
 
@@ -11,7 +13,7 @@ pub const AFTER_FAILURE: Duration = Duration::from_secs(60);
 /// An ending is kept for late aliases: longer than the assembler remembers a message, holds that
 /// memory after a restart and waits with a suspect, all together.
 pub const ENDING_KEPT: Duration = Duration::from_secs(4 * 60);
-/// An attempt that has not closed this long after its message expired will not close here.
+/// News of a message that has not come this long after its expiry will not come.
 pub const AFTER_EXPIRY: Duration = Duration::from_secs(3600);
 /// By then a node has heard of a supplier that was new to it.
 pub const SECOND_LOOK: Duration = Duration::from_secs(60);
@@ -30,6 +32,19 @@ pub fn wait(now: Timestamp, time: Duration) -> Wait {
 
 pub fn receipt_timeout(supplier: Option<&Supplier>) -> Duration {
     supplier.map_or(DEFAULT_RECEIPT_TIMEOUT, |supplier| supplier.receipt_timeout)
+}
+
+/// How long a sent message waits for its receipts. A supplier keeps trying for as long as it was
+/// told to, so the wait outlasts that, unless the operator has chosen a short one.
+pub fn for_receipts(message: &Message, supplier: Option<&Supplier>, sent_at: Timestamp) -> Wait {
+    let timeout = receipt_timeout(supplier);
+    let mut wait = wait(sent_at, timeout);
+    let is_told = message.has_validity
+        && supplier.is_some_and(|it| it.profile.text.validity_format != ValidityFormat::Omit);
+    if is_told && timeout >= DEFAULT_RECEIPT_TIMEOUT {
+        wait.until = wait.until.max((Timestamp(message.expires_at) + AFTER_EXPIRY).0);
+    }
+    wait
 }
 
 /// How long a receipt waits for its part, of which we hear only when the whole try is over.

@@ -45,22 +45,26 @@ impl Reviewer<'_> {
         let finding = Finding::of(scope, receipt, cx)?;
         let (is_stray, keeping) = (finding.is_stray, receipt_timeout(supplier));
         let mut review = parked.review.unwrap_or_default();
-        if parked.review.is_none() {
+        let is_first = parked.review.is_none();
+        if review.is_reported {
+            return Ok(());
+        } else if is_first {
             review.is_redundant = self.has_finished(scope, &parked);
+        }
+        // As a last resort the second id needs no handset, unless one points elsewhere. A receipt
+        // that gives none has nothing better to wait for.
+        if let [_, Some(second)] = scope.settings.sought(receipt)
+            && (receipt.handset.is_empty() || !is_first && finding.settings.is_none())
+            && !review.is_redundant
+            && let Some(part) = self.joins.take(&account, receipt, &second, By::Id, cx)?
+        {
+            return self.matched(part, parked.clone(), cx);
+        }
+        if is_first {
             if !review.is_redundant {
                 self.advice.weigh(&receipt.supplier, &finding, now);
             }
-        } else if review.is_reported {
-            return Ok(());
         } else {
-            // As a last resort the second id needs no handset, unless one points elsewhere.
-            if let [_, Some(second)] = scope.settings.sought(receipt)
-                && finding.settings.is_none()
-                && !review.is_redundant
-                && let Some(part) = self.joins.take(&account, receipt, &second, By::Id, cx)?
-            {
-                return self.matched(part, parked.clone(), cx);
-            }
             let advice = self.advice.confirmed(&receipt.supplier, finding);
             report_unmatched(receipt, parked.review, advice, cx);
             self.joins.remove_twin(&parked, cx)?;

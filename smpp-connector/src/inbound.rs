@@ -7,7 +7,8 @@ use proto::Ids;
 use proto::events::{Cause, Direction, State};
 use proto::records::{self, Ending, Handle, Message, Receipt};
 use smpp::receipt::{self, Fields};
-use smpp::{Sm, Status};
+use smpp::{Address, Sm, Status};
+use sms::number;
 use stream::Timestamp;
 
 #[allow(clippy::large_enum_variant)]
@@ -34,16 +35,24 @@ impl Inbound {
         }
         let Some(fields) = fields else { return Self::UnreadableReceipt };
         let (ending, is_at_odds) = ending(&fields, profile, now);
+        let handset = handset(&sm).map(|it| it.text.slice_ref(number::normalise(&it.text)));
         let receipt = Receipt {
             supplier: supplier.name.clone(),
             tlv_id: clip(fields.tlv_id),
             text_id: clip(fields.text_id),
-            handset: sm.source.text.slice_ref(sms::number::normalise(&sm.source.text)),
+            handset: handset.unwrap_or_default(),
             ending,
             is_at_odds: is_at_odds.then_some(true),
         };
         Self::Receipt(records::Result { kind: Some(records::result::Kind::Receipt(receipt)) })
     }
+}
+
+/// It should be a receipt's source, but some suppliers leave the addresses as they were submitted.
+fn handset(sm: &Sm) -> Option<&Address> {
+    let found =
+        [&sm.source, &sm.destination].into_iter().find(|it| number::may_be_handset(&it.text));
+    found.or(Some(&sm.source).filter(|source| !number::is_name(&source.text)))
 }
 
 /// What to ask of the supplier. Final receipts end the message, so we want them whoever else does.
@@ -203,6 +212,24 @@ mod tests {
         assert!(matches!(read("", 0, text, None), Inbound::Mo(_)));
         assert!(matches!(read(on, 0, text, None), Inbound::Receipt(_)));
         assert!(matches!(read(on, 0, "my id:7001", None), Inbound::Mo(_)));
+    }
+
+    #[test]
+    fn the_handset_is_found_whether_or_not_the_addresses_are_swapped() {
+        for (source, destination, expected) in [
+            ("+447700900123", "447700900999", "447700900123"),
+            ("Shop", "00447700900123", "447700900123"),
+            ("70123", "07700900123", "07700900123"),
+            ("51234", "Shop", "51234"),
+            ("Shop", "", ""),
+        ] {
+            let mut sm = Sm::default();
+            (sm.source.text, sm.destination.text) = (source.into(), destination.into());
+            assert_eq!(
+                handset(&sm).map_or(&b""[..], |it| number::normalise(&it.text)),
+                expected.as_bytes()
+            );
+        }
     }
 
     #[test]

@@ -92,6 +92,12 @@ pub fn is_name(address: &[u8]) -> bool {
     !keys.iter().all(|key| matches!(key, b'0'..=b'9' | b'*' | b'#'))
 }
 
+/// Whether an address may be a handset's: no name, and too long for most short codes.
+pub fn may_be_handset(address: &[u8]) -> bool {
+    let digits = normalise(address);
+    digits.len() >= SHORTEST_NATIONAL && is_digits(digits)
+}
+
 /// Whether an address is a name that no handset could be sent whole.
 pub fn is_overlong_name(address: &[u8]) -> bool {
     address.len() > LONGEST_NAME

@@ -9,7 +9,7 @@ use smpp::{BindKind, Sm, Status, Tlv};
 use crate::harness::wire::{RESPONSE, Wire};
 use crate::harness::{
     Carrier, Client, Config, Engine, Gateway, HANDSET, SENDER, assert_whole_life, kinds, long_text,
-    single, start, wait,
+    single, start, until, wait,
 };
 
 on_both_engines!(
@@ -269,5 +269,27 @@ fn a_receipt_in_data_sm_is_answered_in_kind_and_joins_a_later_response() {
     let tlvs = b"\x00\x1E\x00\x095c1e07aa\0\x04\x27\x00\x01\x02";
     assert_eq!(carrier.ask(DATA_SM, &[&fields[..], tlvs].concat()), Status::OK);
     carrier.write(submit.command | RESPONSE, submit.sequence, b"5c1e07aa\0");
+    acme.expect_delivered(&ids);
+}
+
+#[test]
+fn the_log_names_the_id_setting_and_kept_receipts_join_once_it_is_applied() {
+    const SETTINGS: &str = r#"response_id_base = "hex", text_id_base = "decimal""#;
+    let (carrier, mut gateway) = start(Engine::Embedded, "");
+    carrier.adjust(|behaviour| behaviour.receipts = ReceiptStyle::None);
+    let acme = gateway.transceiver();
+    let ids = acme.send_many(3);
+    carrier.until("the parts", |totals| totals.accepted == 3);
+    for submit in carrier.submits() {
+        let hex = submit.outcome.unwrap().digits();
+        let id = u128::from_str_radix(str::from_utf8(&hex).unwrap(), 16).unwrap();
+        // This supplier does not swap the addresses, either.
+        let short_message = format!("id:{id} stat:DELIVRD").into();
+        send(&carrier, Sm { esm_class: 0x04, short_message, ..single("") });
+    }
+    until("the advice", || gateway.process().stderr().contains(SETTINGS).then_some(()));
+
+    gateway.configure(&format!("suppliers.carrier.profile = {{ {SETTINGS} }}"));
+    gateway.command(&["apply", "smsluice.toml"]).success();
     acme.expect_delivered(&ids);
 }

@@ -177,3 +177,14 @@ fn kept_receipts_go_when_their_messages_have() {
     rig.wait(RECEIPT_TIMEOUT + 5);
     assert_eq!((rig.told().len(), advice(&mut rig).len(), rig.driver.rows()), (3, 3, 0));
 }
+
+#[test]
+fn receipts_that_give_no_addresses_name_the_setting_too() {
+    let mut rig = Rig::new();
+    for number in 0..3 {
+        rig.close(&message(&[number]), 1, &[&format!("{:x}", 0xA0 + number)]);
+        rig.offer(Receipt { handset: "".into(), ..in_text(&rig, &(0xA0 + number).to_string()) });
+    }
+    rig.wait(PARKING);
+    assert_eq!(advice(&mut rig), [HEX_THEN_DECIMAL; 3]);
+}

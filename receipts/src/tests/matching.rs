@@ -146,3 +146,32 @@ fn one_id_for_every_message_keeps_only_the_newest_parts_and_receipts() {
     rig.restart(30 * 24 * 3600);
     rig.assert_done();
 }
+
+#[test]
+fn the_id_in_the_text_of_a_receipt_with_no_addresses_matches_within_seconds() {
+    let mut rig = Rig::new();
+    rig.close(&message(&[1]), 1, &["26"]);
+    rig.offer(Receipt { text_id: "26".into(), handset: "".into(), ..rig.receipt("1A", Delivered) });
+    rig.wait(10);
+    assert_eq!((rig.told(), rig.driver.rows()), (vec![(1, Delivered)], 0));
+}
+
+#[test]
+fn a_receipt_is_awaited_past_a_long_validity_unless_the_timeout_was_shortened() {
+    const WEEK: u64 = 7 * 24 * 3600;
+    for (keys, has_validity, seconds) in [
+        ("'72h'", true, WEEK + 3600),
+        ("'72h'", false, 72 * 3600),
+        ("'72h', profile.validity_format = 'omit'", true, 72 * 3600),
+        ("'30m'", true, RECEIPT_TIMEOUT),
+    ] {
+        let catalogue = Catalogue::parse(&CATALOGUE.replace("'30m'", keys)).unwrap();
+        let mut rig = Rig::with(Current::new(catalogue));
+        let expires_at = Driver::START.0 + WEEK * 1000;
+        rig.close(&Message { has_validity, expires_at, ..message(&[1]) }, 1, &["a"]);
+        rig.wait(seconds - 1);
+        assert_eq!(rig.told(), [], "{keys}");
+        rig.wait(1);
+        assert_eq!(rig.told(), [(1, Unknown)], "{keys}");
+    }
+}
