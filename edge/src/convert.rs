@@ -12,14 +12,24 @@ pub(crate) struct Converted {
     pub segments: Vec<Segment>,
 }
 
-/// Whether the peer would read the bodies rightly as they are.
+/// Whether the peer takes the bodies as they are.
 pub(crate) fn is_legible(message: &Message, profile: &TextProfile) -> bool {
-    let is_good_gsm = |content: &Content| {
+    profile.write_data_coding(message.header.data_coding as u8).is_some()
+        && has_legible_septets(message, profile)
+}
+
+/// Whether the peer would read the bodies rightly, even if it would rather have another alphabet.
+pub(crate) fn is_unambiguous(message: &Message, profile: &TextProfile) -> bool {
+    profile.value_for(message.header.data_coding as u8).is_some()
+        && has_legible_septets(message, profile)
+}
+
+fn has_legible_septets(message: &Message, profile: &TextProfile) -> bool {
+    let is_good = |content: &Content| {
         !(profile.lacks_national_shifts && Tables::of(&content.elements) != Tables::default())
             && (!profile.shape.is_packed || content.body.is_ascii())
     };
-    profile.write_data_coding(message.header.data_coding as u8).is_some()
-        && (message.header.alphabet() != Alphabet::Gsm7 || message.contents.iter().all(is_good_gsm))
+    message.header.alphabet() != Alphabet::Gsm7 || message.contents.iter().all(is_good)
 }
 
 /// Into the first alphabet that the peer takes and that loses nothing.

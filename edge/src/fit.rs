@@ -18,7 +18,7 @@ use crate::tlvs;
 /// The parts may change in number, so none may have been taken yet.
 pub fn fit(message: &mut Message, profile: &Profile) -> Result<(), Cause> {
     if let Some(arrived) = message.contents.first_mut().and_then(|first| first.arrived.take()) {
-        (message.header.data_coding, message.contents) = (arrived.data_coding, arrived.contents);
+        restore(message, arrived);
     }
     let shape = shape(message, profile);
     message.header.set_method(stored(shape.method));
@@ -35,22 +35,32 @@ pub fn fit(message: &mut Message, profile: &Profile) -> Result<(), Cause> {
     let mut contents = message.contents.clone();
     // With parts missing, moving a boundary would misnumber the rest.
     if message.incomplete_of.is_none() {
-        segments = shape.cut(Alphabet::of(data_coding), &segments).map_err(|_| Cause::TooLong)?;
-        let tlvs = tlvs::merge(contents.iter().map(|content| &content.tlvs));
+        let cut = |it: &[_]| shape.cut(Alphabet::of(data_coding), it).map_err(|_| Cause::TooLong);
+        let mut tlvs = tlvs::merge(contents.iter().map(|content| &content.tlvs));
+        segments = cut(&segments)?;
+        // Full parts leave the peer no room to add the ports to their headers.
+        if let [first, _, ..] = &mut segments[..]
+            && tlvs::move_ports(&mut tlvs, first)
+        {
+            segments = cut(&segments)?;
+        }
         let blank = |index| Content { index, tlvs: tlvs.clone(), ..Content::default() };
         contents = (1..=segments.len() as u32).map(blank).collect();
     }
     for (content, segment) in contents.iter_mut().zip(segments) {
         (content.elements, content.body) = (segment.elements, segment.body);
     }
-    if contents.iter().any(|content| is_unsendable(content, profile)) {
-        return Err(Cause::TooLong);
-    }
 
     let arrived = Arrived {
         data_coding: mem::replace(&mut message.header.data_coding, data_coding.into()),
         contents: mem::replace(&mut message.contents, contents),
     };
+    // A socket would hand it back to be fitted again, without end.
+    if !is_fitted(message, profile) {
+        let is_legible = is_legible(message, &profile.text);
+        restore(message, arrived);
+        return Err(if is_legible { Cause::TooLong } else { Cause::Alphabet });
+    }
     // The assembler spends no reference on so short a message, but `max_bytes` has split it.
     if let ([only], [_, _, ..]) = (&arrived.contents[..], &message.contents[..])
         && only.elements.len() + only.body.len() <= NEVER_SPLIT
@@ -61,6 +71,10 @@ pub fn fit(message: &mut Message, profile: &Profile) -> Result<(), Cause> {
         first.arrived = Some(arrived);
     }
     Ok(())
+}
+
+fn restore(message: &mut Message, arrived: Arrived) {
+    (message.header.data_coding, message.contents) = (arrived.data_coding, arrived.contents);
 }
 
 /// Whether the profile has changed since [`fit`] so that the message should be fitted again before

@@ -16,16 +16,17 @@ pub(crate) const MAX_SHORT_MESSAGE: usize = 254;
 
 /// The parts that the peer has not yet taken, in order. They ask for no receipt.
 ///
-/// If the profile has changed since [`fit`](crate::fit()), the parts keep their number and method,
-/// and each is converted by itself. The peer may refuse one that grew, but cannot misread it.
+/// If the profile has changed since [`fit`](crate::fit()), the parts keep their number, method
+/// and alphabet, to agree with those that are taken. Only if the peer would now misread them is
+/// each converted by itself, and the peer may then refuse one that grew.
 pub fn pdus(message: &Message, tries: &Tries, profile: &Profile, now: Timestamp) -> Vec<Pdu> {
     let header = &message.header;
-    let converted = match convert::is_legible(message, &profile.text) {
+    let converted = match convert::is_unambiguous(message, &profile.text) {
         true => None,
         false => convert::convert(message, &profile.text).or_else(|| convert::force(message)),
     };
     let standard = converted.as_ref().map_or(header.data_coding as u8, |it| it.data_coding);
-    let data_coding = profile.text.write_data_coding(standard).unwrap_or(standard);
+    let data_coding = profile.text.value_for(standard).unwrap_or(standard);
     let alphabet = Alphabet::of(standard);
     let shape = Shape { method: fit::method(message, profile), ..profile.text.shape };
     let forwarding = Forwarding::new(message, profile);

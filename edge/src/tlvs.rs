@@ -3,6 +3,7 @@
 use catalogue::Profile;
 use proto::records::{self, Content, Message};
 use smpp::Tlv;
+use sms::{Segment, udh};
 
 /// On one part, tags and lengths included.
 pub(crate) const MAX_BYTES: usize = 1024;
@@ -33,6 +34,21 @@ where
         }
     }
     merged
+}
+
+/// Takes ports out of TLVs and puts them in the header, if there are any and it has none.
+pub(crate) fn move_ports(tlvs: &mut Vec<records::Tlv>, to: &mut Segment) -> bool {
+    const PORTS: [u16; 2] = [Tlv::DESTINATION_PORT, Tlv::SOURCE_PORT];
+    let [destination, source] = PORTS.map(|tag| {
+        let value = tlvs.iter().find(|tlv| tlv.tag == u32::from(tag))?.value.clone();
+        u16::try_from(Tlv { tag, value }.number()?).ok()
+    });
+    let elements =
+        destination.and_then(|port| udh::with_ports(&to.elements, port, source.unwrap_or(0)));
+    let Some(elements) = elements else { return false };
+    to.elements = elements;
+    tlvs.retain(|tlv| !PORTS.contains(&(tlv.tag as u16)));
+    true
 }
 
 /// Picks the TLVs of a message's parts for one peer.

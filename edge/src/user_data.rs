@@ -13,6 +13,7 @@ use crate::Origin;
 const SAR: [u16; 3] = [Tlv::SAR_MSG_REF_NUM, Tlv::SAR_TOTAL_SEGMENTS, Tlv::SAR_SEGMENT_SEQNUM];
 
 static UNFLAGGED_HEADERS: AtomicU64 = AtomicU64::new(0);
+static ZERO_FILLINGS: AtomicU64 = AtomicU64::new(0);
 
 /// How many parts this process has taken as text although they seemed to start with a header.
 pub fn unflagged_headers() -> u64 {
@@ -48,6 +49,15 @@ pub(crate) fn read(
             header_len: user_data.len() - segment.body.len(),
             ends_message: concat.is_none_or(Concat::is_last),
         };
+        if packing::is_zero_filled(&segment.body, place)
+            && let Some(count) = count_for_log(&ZERO_FILLINGS)
+        {
+            tracing::warn!(
+                "packed text from {} ends in seven zero bits ({count} such so far), which are \
+                 dropped as filling; to end a message with @ there, the peer must add a CR",
+                origin.account
+            );
+        }
         segment.body = packing::unpack(&segment.body, place).into();
     }
     Ok((concat, segment))
@@ -74,8 +84,7 @@ fn unflagged(user_data: &Bytes, origin: Origin) -> (Option<Concat>, Segment) {
         if origin.profile.text.guess_udh {
             return (Some(concat), segment);
         }
-        let count = UNFLAGGED_HEADERS.fetch_add(1, Ordering::Relaxed) + 1;
-        if count.is_power_of_two() {
+        if let Some(count) = count_for_log(&UNFLAGGED_HEADERS) {
             tracing::warn!(
                 "a part from {} seems to start with a header but has no UDHI bit ({count} such so \
                  far), so it is passed on as it is; if handsets show stray characters, set \
@@ -85,6 +94,11 @@ fn unflagged(user_data: &Bytes, origin: Origin) -> (Option<Concat>, Segment) {
         }
     }
     (None, Segment::plain(user_data.clone()))
+}
+
+/// Counts one more, and returns the count at the 1st, 2nd, 4th and so on.
+fn count_for_log(counter: &AtomicU64) -> Option<u64> {
+    Some(counter.fetch_add(1, Ordering::Relaxed) + 1).filter(|count| count.is_power_of_two())
 }
 
 /// SMPP says to ignore each of the three TLVs unless the other two are there.

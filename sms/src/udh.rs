@@ -110,6 +110,13 @@ pub fn without_shifts(elements: &[u8]) -> Bytes {
     Elements(elements).filter(|element| !is_shift(element)).flatten().copied().collect()
 }
 
+/// The elements with these application ports in front. `None` if they already name some.
+pub fn with_ports(elements: &[u8], destination: u16, source: u16) -> Option<Bytes> {
+    let has_ports = Elements(elements).any(|element| matches!(element, [PORTS_8 | PORTS_16, ..]));
+    let (destination, source) = (destination.to_be_bytes(), source.to_be_bytes());
+    (!has_ports).then(|| [&[PORTS_16, 4], &destination, &source, elements].concat().into())
+}
+
 /// Whether [`write`] gives these a header, so that the UDHI bit must be set.
 pub fn is_needed(concat: Option<Concat>, segment: &Segment) -> bool {
     concat.is_some() || !segment.elements.is_empty()

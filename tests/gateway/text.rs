@@ -79,6 +79,20 @@ fn an_mo_is_read_by_the_suppliers_profile_and_written_by_the_customers() {
     assert_eq!(mo.short_message, b"@\xA3"[..]);
 }
 
+#[test]
+fn a_waiting_mo_is_cut_for_the_profile_that_holds_when_its_customer_binds() {
+    let (carrier, mut gateway) = start(Engine::Embedded, "customers.acme.numbers = ['70123']");
+    let (source, destination) = (text::address(HANDSET), text::address("70123"));
+    carrier.deliver(Sm { source, destination, ..single(&long_text(1)) }).unwrap();
+    gateway.await_events(1, "accepted");
+    gateway.configure("customers.acme.profile.alphabets = ['ucs2']");
+    gateway.stop();
+    gateway.run();
+    let acme = gateway.transceiver();
+    let parts = [(); 3].map(|()| acme.delivery());
+    assert_eq!((parts[0].data_coding, text::read(&parts).unwrap()), (8, long_text(1)));
+}
+
 /// Characters by the kind of table, its language and the septet.
 type Characters = BTreeMap<(String, u8, u8), char>;
 

@@ -80,9 +80,12 @@ impl TextProfile {
     pub fn write_data_coding(&self, standard: u8) -> Option<u8> {
         let alphabet = Alphabet::of(standard);
         let is_taken = self.alphabets.as_ref().is_none_or(|taken| taken.contains(&alphabet));
-        if !is_taken && alphabet != Alphabet::Binary {
-            return None;
-        }
+        self.value_for(standard).filter(|_| is_taken || alphabet == Alphabet::Binary)
+    }
+
+    /// This peer's value for a standard one, whether or not it wants to be sent that alphabet.
+    pub fn value_for(&self, standard: u8) -> Option<u8> {
+        let alphabet = Alphabet::of(standard);
         if standard > LAST_PLAIN {
             return Some(self.class_form.map_or(standard, |form| coding::in_form(standard, form)));
         }

@@ -168,3 +168,14 @@ fn short_messages_that_a_low_limit_splits_get_references_of_their_own() {
     });
     assert_ne!(references[0], references[1]);
 }
+
+#[test]
+fn ports_in_tlvs_go_into_the_header_of_every_part_that_we_cut() {
+    let push = |body| {
+        let ports = [(Tlv::SOURCE_PORT, &PORTS[4..]), (Tlv::DESTINATION_PORT, &PORTS[2..4])];
+        Sm { data_coding: 4, ..sm(0, body, &ports) }
+    };
+    let expected = [part(1, 2, PORTS, &[7; 128]), part(2, 2, PORTS, &[7; 72])];
+    assert_eq!(relay(&[push(&[7; 200])], "", ""), expected.map(|sm| Sm { data_coding: 4, ..sm }));
+    assert_eq!(relay(&[push(&[7; 100])], "", ""), [push(&[7; 100])]);
+}

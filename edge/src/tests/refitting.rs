@@ -37,3 +37,19 @@ fn the_rest_of_a_begun_message_keeps_its_numbering_and_follows_the_new_alphabet(
     let ucs2 = Sm { data_coding: 8, ..part(2, 2, b"", &utf16(&"£".repeat(20))) };
     assert_eq!(rest("data_codings = { 0 = 'ascii' }, alphabets = ['ascii']"), [ucs2]);
 }
+
+#[test]
+fn the_rest_of_a_begun_message_stays_in_an_alphabet_that_the_peer_still_reads() {
+    let [first, _] = two_parts();
+    assert_eq!(render(&fitted(""), &[2], &profile("alphabets = ['ucs2']")), [first]);
+}
+
+#[test]
+fn a_message_that_cutting_makes_illegible_fails_rather_than_being_refitted_for_ever() {
+    // The last shift counts, but cutting keeps only the first of two equal ones.
+    let header = b"\x09\x24\x01\x00\x24\x01\x01\x24\x01\x00";
+    let sent = submitted(&[sm(Sm::UDHI, &[&header[..], &[b'a'; 200]].concat(), &[])]);
+    let mut message = sent.clone();
+    assert_eq!(fit(&mut message, &profile("national_shifts = false")), Err(Cause::Alphabet));
+    assert_eq!(message, sent);
+}

@@ -75,6 +75,13 @@ pub fn unpack(packed: &[u8], place: Place) -> Vec<u8> {
     septets
 }
 
+/// Whether [`unpack`] takes zeros for filling, where the sender may have meant a last `@`.
+pub fn is_zero_filled(packed: &[u8], place: Place) -> bool {
+    place.ends_message
+        && (place.header_len + packed.len()).is_multiple_of(7)
+        && packed.last().is_some_and(|last| last >> 1 == AT)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -92,6 +99,18 @@ mod tests {
     fn an_at_sign_that_ends_an_earlier_part_is_text() {
         let place = Place { ends_message: false, ..ALONE };
         assert_eq!(unpack(b"\xC3\x37\xB9\x0C\xA2\xC9\x00", place), b"Code 42\x00");
+    }
+
+    #[test]
+    fn zero_filling_is_noticed_just_where_an_at_sign_is_dropped() {
+        for (header_len, len) in (0..16).flat_map(|header| (0..16).map(move |len| (header, len))) {
+            for ends_message in [false, true] {
+                let (place, zeros) = (Place { header_len, ends_message }, vec![0; len]);
+                let all = unpack(&zeros, Place { ends_message: false, ..place });
+                assert_eq!(is_zero_filled(&zeros, place), unpack(&zeros, place) != all);
+            }
+        }
+        assert!(!is_zero_filled(&pack(b"Code 42", ALONE), ALONE));
     }
 
     #[test]
