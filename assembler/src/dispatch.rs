@@ -55,6 +55,12 @@ impl Draft {
         self.scheduled_at = self.scheduled_at.max(part.scheduled_at);
         self.valid_until = self.valid_until.or(part.valid_until);
         self.add_handles([part.handle]);
+        // Each part may have its own dlr-url.
+        match (&mut self.message.callback, part.callback.filter(|own| own.mask.is_some())) {
+            (Some(first), Some(own)) if first.mask.is_some() => first.later.push(*own),
+            (Some(first), Some(own)) => *first = own,
+            _ => {}
+        }
     }
 
     /// Nobody was told the ids of an MO, so it keeps none.

@@ -35,6 +35,7 @@ pub struct Customer {
     /// How long receipts and MOs wait for it.
     pub retention: Duration,
     pub webhook: crate::Webhook,
+    pub tlv_names: crate::TlvNames,
     pub profile: Profile,
 }
 
@@ -70,6 +71,7 @@ impl Customer {
             validity: table.optional("validity", duration_up_to(90 * DAY))?.unwrap_or(48 * HOUR),
             retention: table.optional("retention", duration_up_to(90 * DAY))?.unwrap_or(7 * DAY),
             webhook: crate::Webhook::read(table)?,
+            tlv_names: table.optional("tlv_names", crate::TlvNames::read)?.unwrap_or_default(),
             profile: Profile::read(table)?,
         })
     }
@@ -114,6 +116,7 @@ mod tests {
             rate: None,
             window: 64,
             max_unconfirmed: 4096,
+            tlv_names: crate::TlvNames::default(),
             validity: 48 * HOUR,
             retention: 7 * DAY,
             webhook: crate::Webhook::default(),

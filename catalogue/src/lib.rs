@@ -34,6 +34,7 @@ mod starter;
 mod supplier;
 #[cfg(test)]
 mod testing;
+mod tlv_names;
 mod token;
 pub mod url;
 mod value;
@@ -64,5 +65,6 @@ pub use schema::closest;
 pub use secret::Secret;
 pub use starter::starter;
 pub use supplier::{OnUnanswered, Supplier};
+pub use tlv_names::{TlvKind, TlvNames, TypedTag};
 pub use token::TokenHash;
 pub use webhook::{SigningSecret, Webhook, WebhookStyle};

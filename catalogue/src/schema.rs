@@ -66,6 +66,7 @@ pub(crate) const CUSTOMER: Schema = Schema {
         "class",
         "service_types",
         "priority_class",
+        "tlv_names",
         "max_binds",
         "rate",
         "window",

@@ -31,7 +31,7 @@ pub(crate) fn boolean(value: &Value) -> Result<bool> {
 /// Ignores letter case and punctuation, so that "Latin-1" and "UCS_2" are understood.
 pub(crate) fn one_of<T: Copy>(value: &Value, choices: &[(&str, T)]) -> Result<T> {
     let word = value.toml.as_str().unwrap_or_default().replace(['-', '_', ' '], "");
-    let choice = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word));
+    let choice = choices.iter().find(|(name, _)| name.replace('_', "").eq_ignore_ascii_case(&word));
     choice.map(|&(_, choice)| choice).ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(|(name, _)| format!("{name:?}")).collect();
         value.place.error(format!("must be one of {}", names.join(", ")))

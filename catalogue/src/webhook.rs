@@ -39,6 +39,8 @@ pub enum WebhookStyle {
     Standard,
     Kannel,
     Jasmin,
+    /// With its fields in the query.
+    JasminGet,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -65,9 +67,14 @@ impl Webhook {
     }
 
     pub(crate) fn read(customer: &Table) -> Result<Self> {
-        use WebhookStyle::{Jasmin, Kannel, Standard};
+        use WebhookStyle::{Jasmin, JasminGet, Kannel, Standard};
         let table = customer.table("webhook", &schema::WEBHOOK)?;
-        let styles = [("standard", Standard), ("kannel", Kannel), ("jasmin", Jasmin)];
+        let styles = [
+            ("standard", Standard),
+            ("kannel", Kannel),
+            ("jasmin", Jasmin),
+            ("jasmin_get", JasminGet),
+        ];
         let secrets = |value: &Value| {
             value::list(value, r#"["whsec_..."]"#)?.iter().map(SigningSecret::read).collect()
         };

@@ -6,6 +6,8 @@ use stream::Timestamp;
 
 use crate::records::Id;
 
+const DASHES: [usize; 4] = [8, 13, 18, 23];
+
 /// Makes ids that sort by time, so that rows keyed by them are written in order.
 pub struct Ids {
     tag: u16,
@@ -28,11 +30,25 @@ impl Ids {
     pub fn next_for(&mut self, customer: &str, now: Timestamp) -> Id {
         self.next(now).tagged_for(customer)
     }
+
+    /// As `next_for`, but one that has the fixed bits of a version 4 UUID. It takes 16 tries or so.
+    pub fn next_uuid_for(&mut self, customer: &str, now: Timestamp) -> Id {
+        self.counter = self.counter & u64::MAX >> 3 | 1 << 63;
+        loop {
+            let id = self.next_for(customer, now);
+            if id.high >> 12 & 0xF == 4 {
+                return id;
+            }
+        }
+    }
 }
 
 impl Id {
-    /// The reverse of `hex`, in either letter case.
+    /// The reverse of `hex` or `uuid`, in either letter case.
     pub fn parse(digits: &[u8]) -> Option<Self> {
+        if digits.len() == 36 && DASHES.iter().all(|at| digits[*at] == b'-') {
+            return Self::parse(&Vec::from_iter(digits.iter().copied().filter(|it| *it != b'-')));
+        }
         let (high, low) = digits.split_at_checked(16).filter(|_| digits.len() == 32)?;
         Some(Self { high: parse_hex(high)?, low: parse_hex(low)? })
     }
@@ -71,6 +87,13 @@ impl Id {
         let mut digits = [0; 32];
         hex::encode_to_slice(self.key(), &mut digits).expect("two digits for each byte");
         digits
+    }
+
+    /// The same digits, with the dashes of a UUID.
+    pub fn uuid(self) -> String {
+        let mut text = String::from(self);
+        DASHES.into_iter().for_each(|at| text.insert(at, '-'));
+        text
     }
 }
 
@@ -138,6 +161,18 @@ mod tests {
             digits[at] = digit;
             assert_eq!(Id::parse(&digits).unwrap().may_be_of("acme"), digits == id.hex());
         }
+    }
+
+    #[test]
+    fn an_id_can_be_a_version_4_uuid_and_is_read_with_its_dashes() {
+        let mut ids = Ids { tag: 0, counter: u64::MAX };
+        for _ in 0..100 {
+            let id = ids.next_uuid_for("acme", Timestamp(1_800_000_000_000));
+            let text = id.uuid();
+            assert!(&text[13..15] == "-4" && matches!(&text[18..20], "-8" | "-9" | "-a"), "{text}");
+            assert!(Id::parse(text.as_bytes()) == Some(id) && id.may_be_of("acme"));
+        }
+        assert_eq!(Id::parse(&[b'-'; 36]), None);
     }
 
     #[test]

@@ -49,6 +49,7 @@ mod harness;
 mod hostile;
 mod inquiries;
 mod interop;
+mod legacy;
 mod links;
 mod mo;
 mod outages;

@@ -8,6 +8,7 @@ mod body;
 mod budget;
 mod caller;
 mod desk;
+pub(crate) mod legacy;
 mod once;
 mod server;
 mod submit;
@@ -37,9 +38,7 @@ pub struct Api {
 }
 
 fn routes() -> Router<Arc<Api>> {
-    let mut routes = v1::routes();
-    routes = routes.merge(Router::new());
-    routes.fallback(async || {
+    v1::routes().merge(legacy::routes()).fallback(async || {
         Problem::new(StatusCode::NOT_FOUND, "no such path; /v1/openapi.json lists them")
     })
 }

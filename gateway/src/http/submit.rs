@@ -7,6 +7,7 @@ use catalogue::Catalogue;
 use edge::{Now, Origin};
 use proto::events::{Cause, Direction};
 pub use proto::records::Accepted;
+use proto::records::callback::Style;
 use proto::records::{Callback, Id, Part};
 use smpp::{Address, Sm, Status};
 use stream::Timestamp;
@@ -109,7 +110,10 @@ impl Caller {
         let (count, (_, ids)) = (submissions.len(), &mut *self.account.lock());
         let (mut parts, mut accepted) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for (index, submission) in submissions.into_iter().enumerate() {
-            let id = ids.next_for(&self.customer.name, now.wall);
+            let id = match submission.callback.style() {
+                Style::Jasmin => ids.next_uuid_for(&self.customer.name, now.wall),
+                _ => ids.next_for(&self.customer.name, now.wall),
+            };
             let made = self.part(submission, id, catalogue, now.wall);
             let (part, count) = made.map_err(|fault| Rejection::Invalid { index, fault })?;
             accepted.push(Accepted { id, parts: count as u32 });
@@ -142,6 +146,7 @@ impl Caller {
         let mut part = edge::intake(sm, origin, id, now)?;
         part.scheduled_at = scheduled_at.map(|at| at.0).or(part.scheduled_at);
         part.valid_until = valid_until.map(|at| at.0).or(part.valid_until);
+        part.handle.registered_delivery |= super::legacy::receipts(&callback);
         part.callback = Some(callback.into());
 
         let leaves_at = part.scheduled_at.unwrap_or(0).max(now.0);

@@ -169,7 +169,8 @@ impl Endpoint {
                 (Cow::Owned(Url::parse(&callback.url).ok()?), style::of_callback(callback.style()))
             }
         };
-        let notice = Notice { delivery, webhook, target: &url.target, now: now.wall };
+        let tlv_names = &customer.tlv_names;
+        let notice = Notice { delivery, webhook, tlv_names, target: &url.target, now: now.wall };
         let requests = (1..).zip(style.requests(&notice));
         let requests = requests.filter(|(at, _)| !delivery.tries.taken.contains(at)).collect();
         let is_operators = matches!(self.name.as_str(), RECEIPT_URL | MO_URL);

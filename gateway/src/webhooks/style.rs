@@ -7,6 +7,7 @@ use proto::records::{Delivery, callback};
 use stream::Timestamp;
 
 use super::standard::Standard;
+use crate::http::legacy::{Jasmin, Kannel};
 
 pub trait Style: Sync {
     /// They are sent in order, and a retry skips those that were taken. So one delivery must give
@@ -20,6 +21,7 @@ pub struct Notice<'a> {
     /// An MO, whole, or with an `ending` a final or an intermediate receipt.
     pub delivery: &'a Delivery,
     pub webhook: &'a Webhook,
+    pub tlv_names: &'a catalogue::TlvNames,
     /// What follows the host and port in the URL, as it was written.
     pub target: &'a str,
     pub now: Timestamp,
@@ -51,6 +53,8 @@ pub(super) fn of_callback(style: callback::Style) -> &'static dyn Style {
 
 pub(super) fn of(style: WebhookStyle) -> &'static dyn Style {
     match style {
-        WebhookStyle::Standard | WebhookStyle::Kannel | WebhookStyle::Jasmin => &Standard,
+        WebhookStyle::Standard => &Standard,
+        WebhookStyle::Kannel => &Kannel,
+        WebhookStyle::Jasmin | WebhookStyle::JasminGet => &Jasmin,
     }
 }

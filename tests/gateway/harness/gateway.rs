@@ -46,7 +46,11 @@ impl Gateway {
 
     /// Starts a run, and does not wait for it.
     pub fn launch(&mut self) {
-        self.runs.push(self.command(&["run", "-c", "smsluice.toml"]));
+        self.launch_with(&[]);
+    }
+
+    pub fn launch_with(&mut self, flags: &[&str]) {
+        self.runs.push(self.command(&[&["run", "-c", "smsluice.toml"], flags].concat()));
     }
 
     #[track_caller]
