@@ -145,21 +145,24 @@ fn the_default_gsm_tables_agree_with_perls() {
 }
 
 #[test]
-#[ignore = "needs Python's gsmcodecs: run scripts/test-all"]
-fn all_gsm_tables_agree_with_pythons_gsmcodecs() {
-    let mut theirs = their_characters("python3", "gsm_tables.py");
-    let mut except = |kind: &str, language, septet, their_character, ours| {
-        assert_eq!(theirs.insert((kind.into(), language, septet), ours), their_character);
+#[ignore = "needs Go: run scripts/test-all"]
+fn all_gsm_tables_agree_with_gos_warthog618_sms() {
+    let mut theirs = their_characters("go", "gsm_tables");
+    let mut except = |kind: &str, language, septet, their_character, ours: Option<char>| {
+        let key = (kind.into(), language, septet);
+        assert_eq!(theirs.remove(&key), their_character);
+        theirs.extend(ours.map(|it| (key, it)));
     };
-    // At each of these, Android and the Go module warthog618/sms have what we have.
-    for language in 4..=13 {
-        // The comma keeps its ASCII place. The apostrophe is in these languages' single shifts.
-        except("locking", language, 0x2C, Some('\''), ',');
+    // The specification keeps this code for a control character, and gives it no symbol.
+    for language in 0..=13 {
+        except("single", language, 0x0D, Some(if language < 4 { '\n' } else { '\r' }), None);
     }
-    // Kannada DDA. The specification misprints PA, which it also has at 0x3D.
-    except("locking", 7, 0x24, Some('\u{CAA}'), '\u{CA1}');
-    // Every other language has the euro here, and without it Telugu would show an "e".
-    except("single", 12, 0x65, None, '€');
+    // Hindi is written in Devanagari. The module has the same three signs from the Bengali block.
+    except("locking", 6, 0x00, Some('\u{981}'), Some('\u{901}'));
+    except("locking", 6, 0x01, Some('\u{982}'), Some('\u{902}'));
+    except("locking", 6, 0x02, Some('\u{983}'), Some('\u{903}'));
+    // The module leaves out this letter of Portuguese.
+    except("single", 3, 0x1F, None, Some('Ê'));
 
     let ours = our_characters(0..=13);
     let differs = |key: &&(String, u8, u8)| ours.get(*key) != theirs.get(*key);
