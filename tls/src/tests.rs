@@ -110,7 +110,7 @@ async fn a_server_needs_the_right_issuer_name_and_dates() {
 }
 
 #[tokio::test]
-async fn a_self_signed_server_is_believed_only_by_the_fingerprint_that_the_refusal_shows() {
+async fn a_self_signed_server_is_believed_by_the_fingerprint_that_the_refusal_shows() {
     let pem = Pem::new(authority(), None);
     let (server, shown) = (Server::new(&pem), pem.identity().fingerprint().to_string());
     for trust in [Authority::new().trust(), Pem::new(authority(), None).pin()] {
@@ -120,6 +120,22 @@ async fn a_self_signed_server_is_believed_only_by_the_fingerprint_that_the_refus
     for text in [pasted, shown.to_lowercase().replace(':', "")] {
         server.meet(&trusting(Trust::Pinned(vec![text.parse().unwrap()])), "b.test").await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_self_signed_peer_may_be_its_own_authority_but_needs_its_name_and_dates() {
+    let own =
+        |pem: &Pem| Trust::Authorities(Authorities::from_pem(pem.certificate.as_ref()).unwrap());
+    let pem = Pem::new(authority(), None);
+    let client = Connector { identity: Some(pem.identity()), ..trusting(own(&pem)) };
+    let chain = Server::new(&pem).meet(&client, "ca.test").await.unwrap();
+    assert_eq!(own(&pem).check_client(&chain, None), Ok(()));
+    assert!(Server::new(&pem).complaint(&client, "b.test").await.contains("not valid for name"));
+
+    let mut old = of_2020("ca.test");
+    old.is_ca = authority().is_ca;
+    let old = Pem::new(old, None);
+    assert!(Server::new(&old).complaint(&trusting(own(&old)), "ca.test").await.contains("expired"));
 }
 
 #[tokio::test]

@@ -40,30 +40,35 @@ impl fmt::Display for Fingerprint {
 
 /// At least one.
 #[derive(Clone, Debug)]
-pub struct Authorities(Arc<RootCertStore>);
+pub struct Authorities {
+    roots: Arc<RootCertStore>,
+    /// Of those that the operator gave. A peer may show one of these as its own.
+    given: Vec<Fingerprint>,
+}
 
 impl Authorities {
     pub fn from_pem(pem: &[u8]) -> Result<Self, Fault> {
-        let mut roots = RootCertStore::empty();
-        for (certificate, number) in certificates(pem)?.into_iter().zip(1..) {
+        let (mut roots, certificates) = (RootCertStore::empty(), certificates(pem)?);
+        let given = certificates.iter().map(Fingerprint::of).collect();
+        for (certificate, number) in certificates.into_iter().zip(1..) {
             roots.add(certificate).map_err(|_| {
                 Fault::Certificate(format!("its certificate {number} is malformed; remove it"))
             })?;
         }
-        Ok(Self(roots.into()))
+        Ok(Self { roots: roots.into(), given })
     }
 
     /// Reads the system's files, so it blocks.
     pub fn of_system() -> Option<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        (!roots.is_empty()).then(|| Self(roots.into()))
+        (!roots.is_empty()).then(|| Self { roots: roots.into(), given: Vec::new() })
     }
 }
 
 impl PartialEq for Authorities {
     fn eq(&self, other: &Self) -> bool {
-        self.0.roots == other.0.roots
+        self.roots.roots == other.roots.roots && self.given == other.given
     }
 }
 
@@ -128,15 +133,22 @@ impl Trust {
     ) -> Result<(), Distrust> {
         use rustls::CertificateError::{BadSignature, Other, UnknownIssuer};
         let fingerprint = Fingerprint::of(own);
-        let roots = match self {
+        let Authorities { roots, given } = match self {
             Self::Pinned(pins) if pins.contains(&fingerprint) => return Ok(()),
             Self::Pinned(_) => return Err(Distrust::NotPinned(fingerprint)),
-            Self::Authorities(Authorities(roots)) => roots,
+            Self::Authorities(authorities) => authorities,
+        };
+        let issued = match check_issuer(roots) {
+            // The usual self-signed certificate is faulted for being an authority, and only after
+            // its dates have been checked.
+            Err(rustls::Error::InvalidCertificate(Other(_))) if given.contains(&fingerprint) => {
+                Ok(())
+            }
+            issued => issued,
         };
         let check_name = |name| verify_server_name(&ParsedCertificate::try_from(own)?, name);
-        check_issuer(roots).and_then(|()| name.map_or(Ok(()), check_name)).map_err(|error| {
+        issued.and_then(|()| name.map_or(Ok(()), check_name)).map_err(|error| {
             match error {
-                // The last is what the usual self-signed certificate gets, for being an authority.
                 rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature | Other(_)) => {
                     Distrust::UnknownIssuer(fingerprint)
                 }
