@@ -121,13 +121,21 @@ impl Socket {
         let _ = self.poll_write(cx, session);
     }
 
-    /// Reads by way of the stack, so that a waiting connection holds no buffer.
+    /// Reads by way of the stack, so that a waiting connection holds no buffer. TLS gives one
+    /// record at a time, which may be one PDU, so it reads on while there is more.
     fn read_into(&mut self, cx: &mut Context<'_>, input: &mut BytesMut) -> Poll<io::Result<usize>> {
         let mut space = [MaybeUninit::uninit(); READ_LEN];
         let mut read = ReadBuf::uninit(&mut space[..self.allowance.unwrap_or(READ_LEN)]);
-        ready!(self.stream.as_mut().poll_read(cx, &mut read))?;
+        let mut last = ready!(self.stream.as_mut().poll_read(cx, &mut read));
+        let mut before = 0;
+        while last.is_ok() && read.filled().len() > before && read.remaining() > 0 {
+            before = read.filled().len();
+            let Poll::Ready(next) = self.stream.as_mut().poll_read(cx, &mut read) else { break };
+            last = next;
+        }
         input.extend_from_slice(read.filled());
         self.allowance = self.allowance.map(|left| left - read.filled().len());
+        last?;
         Poll::Ready(Ok(read.filled().len()))
     }
 
@@ -286,6 +294,15 @@ mod tests {
         let mut client = Session::<()>::client(SessionConfig::default(), bind, Instant::now());
         near.write_all(&[client.output(), &ENQUIRE_LINK.repeat(1000)[..]].concat()).await.unwrap();
         near.read_exact(&mut [0; 16 * 1001]).await.unwrap();
+    }
+
+    #[test]
+    fn all_that_has_come_is_read_in_one_turn_even_if_it_comes_in_records() {
+        let records = AsyncReadExt::chain(&ENQUIRE_LINK[..], &ENQUIRE_LINK[..]);
+        let (mut socket, mut session) =
+            (Socket::over(tokio::io::join(records, tokio::io::sink())), server());
+        socket.read(&mut Context::from_waker(Waker::noop()), &mut session);
+        assert_eq!(session.input().len(), 2 * ENQUIRE_LINK.len());
     }
 
     #[test]
