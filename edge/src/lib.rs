@@ -4,7 +4,6 @@
 //! renders it, a [`Sender`] puts it on one bind in order, and [`Verdict`] reads the answers.
 
 mod address;
-mod backpressure;
 mod convert;
 mod dialect;
 mod fit;
@@ -23,7 +22,6 @@ mod withdraw;
 use std::time::Instant;
 
 pub use address::addresses;
-pub use backpressure::{next_event, wake_at};
 pub use dialect::session_config;
 pub use fit::{fit, needs_refit};
 pub use intake::{LONGEST_SCHEDULE, Origin, intake};

@@ -141,6 +141,11 @@ impl Accounts {
         self.backoff.lock().delay(Source::of(peer.address.ip()), name, now)
     }
 
+    /// Whether this name has logged in from the peer's address before.
+    pub fn is_regular(&self, peer: &Peer, name: &str) -> bool {
+        self.backoff.lock().is_regular(Source::of(peer.address.ip()), name)
+    }
+
     /// Checks the password, the address and any certificate. A refusal is logged.
     pub fn log_in(
         &self,
@@ -237,6 +242,11 @@ impl Accounts {
         now: Instant,
     ) -> Refusal {
         if let Some(skipped) = self.refusals.allow(now) {
+            // A client that mixes up its fields would have us log its password.
+            let catalogue = self.view.catalogue.load();
+            let is_secret = refusal == Refusal::UnknownCustomer
+                && catalogue.customers().any(|it| it.accepts(name.as_bytes()));
+            let name = if is_secret { "[a customer's password]" } else { name };
             let (name, from) = (String::from_iter(name.chars().take(64)), peer.address);
             tracing::warn!("refused a login as {name:?} from {from}: {refusal}{skipped}");
         }

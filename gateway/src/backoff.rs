@@ -52,6 +52,10 @@ impl Backoff {
         self.regulars.insert(self.key(source, name), None);
     }
 
+    pub fn is_regular(&self, source: Source, name: &str) -> bool {
+        self.regulars.get(&self.key(source, name)).is_some()
+    }
+
     fn failures(&self, source: Source, name: &str, now: Instant) -> u32 {
         let failures = match self.regulars.get(&self.key(source, name)) {
             Some(own) => own.as_ref(),

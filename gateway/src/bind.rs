@@ -14,7 +14,7 @@ use smpp::{CloseReason, Event, Request, Session, SessionConfig, Sm, Status};
 use stream::outbox::{Taker, Ticket};
 use stream::{Address, Outgoing, Reach, Signal};
 
-use crate::accounts::{Accounts, ROLL_CALL, Seat};
+use crate::accounts::{Accounts, ROLL_CALL, Refusal, Seat};
 use crate::deliveries;
 use crate::door::Peer;
 use crate::inquiries::Inquiries;
@@ -32,8 +32,7 @@ pub struct Bind {
     accounts: Arc<Accounts>,
     peer: Peer,
     address: Address,
-    /// A bind request, and when to judge it.
-    waiting: Option<(Box<smpp::Bind>, Instant)>,
+    waiting: Option<Box<Waiting>>,
     seat: Option<Seat>,
     ids: Ids,
     /// The submits being stored, by the low half of their ids.
@@ -45,6 +44,13 @@ pub struct Bind {
     sender: Sender,
     /// Set by a stop: when to give up on the peer.
     abort_at: Option<Instant>,
+}
+
+/// A bind request whose answer is put off, because of earlier failures.
+struct Waiting {
+    bind: smpp::Bind,
+    verdict: Option<Result<Seat, Refusal>>,
+    until: Instant,
 }
 
 impl Bind {
@@ -97,10 +103,11 @@ impl Bind {
             Some(_) => self.session.unbind(now.instant),
             None => {}
         }
-        if let Some((bind, _)) = self.waiting.take_if(|(_, at)| now.instant >= *at) {
-            self.admit(&bind, now);
+        if let Some(waiting) = self.waiting.take_if(|it| now.instant >= it.until) {
+            self.admit(&waiting.bind, waiting.verdict, now);
+            self.follow_account(now);
         }
-        while let Some(event) = edge::next_event(&mut self.session, now) {
+        while let Some(event) = self.session.poll_event_or_hold(now.instant, self.try_later()) {
             self.handle(event, now);
         }
         if let (Some(fault), Some(seat)) = (self.session.take_fault(), &self.seat) {
@@ -110,9 +117,9 @@ impl Bind {
     }
 
     pub fn wake_at(&self) -> Option<Instant> {
-        let times = [edge::wake_at(&self.session), self.taker.as_ref().map(Taker::wake_at)];
-        let judge_at = self.waiting.as_ref().map(|(_, at)| *at);
-        times.into_iter().chain([self.abort_at, judge_at]).flatten().min()
+        let times = [self.session.poll_timeout(), self.taker.as_ref().map(Taker::wake_at)];
+        let answer_at = self.waiting.as_ref().map(|it| it.until);
+        times.into_iter().chain([self.abort_at, answer_at]).flatten().min()
     }
 
     fn follow_account(&mut self, now: Now) {
@@ -136,8 +143,8 @@ impl Bind {
         match event {
             Event::BindRequested(bind) => {
                 match self.accounts.delay(&self.peer, &bind.system_id, now.instant) {
-                    Duration::ZERO => self.admit(&bind, now),
-                    delay => self.waiting = Some((bind.into(), now.instant + delay)),
+                    Duration::ZERO => self.admit(&bind, None, now),
+                    delay => self.put_off(bind, delay, now),
                 }
             }
             Event::Message { request, sm } => match self.store(sm, now) {
@@ -158,8 +165,17 @@ impl Bind {
         }
     }
 
-    fn admit(&mut self, bind: &smpp::Bind, now: Now) {
-        let seat = match self.accounts.admit(&mut self.peer, bind, now.instant) {
+    /// While a bind waits unjudged, newer connections from its address can push it out. That caps
+    /// a stranger's guesses, but must not befall a customer whose address the stranger shares.
+    fn put_off(&mut self, bind: smpp::Bind, delay: Duration, now: Now) {
+        let is_regular = self.accounts.is_regular(&self.peer, &bind.system_id);
+        let verdict = is_regular.then(|| self.accounts.admit(&mut self.peer, &bind, now.instant));
+        self.waiting = Some(Waiting { bind, verdict, until: now.instant + delay }.into());
+    }
+
+    fn admit(&mut self, bind: &smpp::Bind, verdict: Option<Result<Seat, Refusal>>, now: Now) {
+        let judge = || self.accounts.admit(&mut self.peer, bind, now.instant);
+        let seat = match verdict.unwrap_or_else(judge) {
             Ok(seat) => seat,
             Err(refusal) => return self.session.refuse_bind(refusal.status()),
         };

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use catalogue::Supplier;
 use edge::{Sender, Tag};
-use smpp::{BindKind, CloseReason, Session, SessionConfig, Status};
+use smpp::{BindKind, CloseReason, Event, Session, SessionConfig, Status};
+
+use crate::reception::try_later;
 
 const FIRST_RECONNECT: Duration = Duration::from_millis(100);
 const LONGEST_RECONNECT: Duration = Duration::from_secs(10);
@@ -90,6 +92,10 @@ impl Bind {
 
     pub fn update(&mut self, supplier: &Supplier) {
         self.session.iter_mut().for_each(|session| session.reconfigure(session_config(supplier)));
+    }
+
+    pub fn next_event(&mut self, supplier: &Supplier, now: Instant) -> Option<Event<Tag>> {
+        self.session.as_mut()?.poll_event_or_hold(now, try_later(supplier))
     }
 
     pub fn bound(&mut self) {

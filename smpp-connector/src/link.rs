@@ -122,7 +122,7 @@ impl Link {
         };
         let binds = self.binds.iter().flat_map(|it| [Some(it.reconnect_at), it.sender.wake_at()]);
         let own = phase.into_iter().chain(binds).flatten().chain([pacer.ready_at()]);
-        let sessions = self.binds.iter().filter_map(|bind| edge::wake_at(bind.session.as_ref()?));
+        let sessions = self.binds.iter().filter_map(|bind| bind.session.as_ref()?.poll_timeout());
         own.filter(|at| *at > now).chain(sessions).chain([taker.wake_at()]).min()
     }
 
@@ -192,7 +192,7 @@ impl Link {
 
     fn take_events(&mut self, index: usize, now: Now) {
         let (bind, supplier) = (&mut self.binds[index], &*self.supplier);
-        while let Some(event) = bind.session.as_mut().and_then(|it| edge::next_event(it, now)) {
+        while let Some(event) = bind.next_event(supplier, now.instant) {
             match event {
                 Event::Message { request, sm } => {
                     self.reception.receive((request, sm), bind, supplier, &mut self.out, now.wall);

@@ -75,6 +75,6 @@ impl Reception {
     }
 }
 
-fn try_later(supplier: &Supplier) -> Status {
+pub fn try_later(supplier: &Supplier) -> Status {
     supplier.profile.statuses.try_later.unwrap_or(Status::TRY_LATER)
 }

@@ -34,6 +34,8 @@ pub enum Event<T> {
 pub struct Request {
     pub(super) command: Command,
     pub(super) sequence: u32,
+    /// Of its body.
+    pub(super) length: u32,
 }
 
 impl Request {

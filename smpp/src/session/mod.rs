@@ -1,5 +1,6 @@
 //! One SMPP connection, from either end, with no I/O and no clock.
 
+mod backpressure;
 mod config;
 mod event;
 mod receive;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 
+use self::backpressure::Hold;
 pub use self::config::{Dialect, SessionConfig};
 pub use self::event::{Answer, CloseReason, Event, Request};
 pub use self::watch::{Fault, Tap, Way};
@@ -77,6 +79,8 @@ pub struct Session<T> {
     /// The message that the latest event gave as unanswered, if its time ran out.
     timed_out: Option<u32>,
     owed: usize,
+    owed_bytes: usize,
+    hold: Option<Hold>,
     next_probe: Instant,
     /// Set while a probe is out and nothing has arrived since.
     probe_deadline: Option<Instant>,
@@ -125,6 +129,8 @@ impl<T> Session<T> {
             unsendable: VecDeque::new(),
             timed_out: None,
             owed: 0,
+            owed_bytes: 0,
+            hold: None,
             next_probe: now,
             probe_deadline: None,
             behind: false,
@@ -179,7 +185,7 @@ impl<T> Session<T> {
 
     /// Accepts the requested bind. Does nothing if the session has closed meanwhile.
     pub fn accept_bind(&mut self) {
-        if let Phase::Deciding(Request { command, sequence }) = self.phase {
+        if let Phase::Deciding(Request { command, sequence, .. }) = self.phase {
             let with_tlvs = self.takes_tlvs();
             self.write(|out| encode::bound(out, command, sequence, with_tlvs));
             self.become_bound();
@@ -194,7 +200,7 @@ impl<T> Session<T> {
 
     /// Refuses the requested bind and closes.
     pub fn refuse_bind(&mut self, status: Status) {
-        if let Phase::Deciding(Request { command, sequence }) = self.phase {
+        if let Phase::Deciding(Request { command, sequence, .. }) = self.phase {
             self.write_error(command.response(), status, sequence);
             self.abort(CloseReason::BindRefused(status));
         }
@@ -220,6 +226,7 @@ impl<T> Session<T> {
         write: impl FnOnce(&mut BytesMut, B),
     ) {
         self.owed = self.owed.checked_sub(1).expect("responded twice to one request");
+        self.owed_bytes = self.owed_bytes.saturating_sub(request.length as usize);
         if self.is_closed() {
             return;
         }

@@ -74,13 +74,13 @@ impl<T> Session<T> {
 
     fn on_pdu(&mut self, header: Header, body: &[u8]) -> Option<Event<T>> {
         let Header { command, sequence, .. } = header;
-        let request = Request { command, sequence };
+        let request = Request { command, sequence, length: body.len() as u32 };
         if command.is_response() {
             return self.on_response(header, body);
         }
         let outcome = match (command, command.bind_kind()) {
-            _ if command.is_message() => self.on_message(request, body).map(Some),
-            (Command::QUERY_SM | Command::CANCEL_SM, _) => self.on_query(request, body).map(Some),
+            _ if command.is_message() => self.on_message(request, body),
+            (Command::QUERY_SM | Command::CANCEL_SM, _) => self.on_query(request, body),
             (_, Some(kind)) => self.on_bind(request, kind, body),
             (Command::UNBIND, _) => self.on_unbind(sequence).map(|()| None),
             (Command::ENQUIRE_LINK, _) => {
@@ -112,7 +112,7 @@ impl<T> Session<T> {
         self.write_error(response, status, request.sequence);
     }
 
-    fn on_message(&mut self, request: Request, body: &[u8]) -> Result<Event<T>, Status> {
+    fn on_message(&mut self, request: Request, body: &[u8]) -> Result<Option<Event<T>>, Status> {
         let (peer, ours) = match self.role {
             Role::Server => (Role::Client, Command::DELIVER_SM),
             Role::Client => (Role::Server, Command::SUBMIT_SM),
@@ -122,11 +122,10 @@ impl<T> Session<T> {
         }
         self.check_bound(peer)?;
         let sm = decode::sm(request.command, body, peer == Role::Client)?;
-        self.owed += 1;
-        Ok(Event::Message { request, sm })
+        Ok(self.owe(request).then_some(Event::Message { request, sm }))
     }
 
-    fn on_query(&mut self, request: Request, body: &[u8]) -> Result<Event<T>, Status> {
+    fn on_query(&mut self, request: Request, body: &[u8]) -> Result<Option<Event<T>>, Status> {
         if self.role == Role::Client {
             return Err(Status::INVALID_COMMAND_ID);
         }
@@ -135,8 +134,18 @@ impl<T> Session<T> {
             Command::QUERY_SM => Event::Query { request, query: decode::query(body)? },
             _ => Event::Cancel { request, cancel: decode::cancel(body)? },
         };
+        Ok(self.owe(request).then_some(event))
+    }
+
+    /// Returns false if the request has been told to try later instead.
+    fn owe(&mut self, request: Request) -> bool {
+        if let Some(status) = self.try_later() {
+            self.write_error(request.command.response(), status, request.sequence);
+            return false;
+        }
         self.owed += 1;
-        Ok(event)
+        self.owed_bytes += request.length as usize;
+        true
     }
 
     fn check_bound(&self, sender: Role) -> Result<(), Status> {

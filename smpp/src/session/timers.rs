@@ -16,6 +16,7 @@ impl<T> Session<T> {
         match self.phase {
             Phase::Closed => None,
             Phase::Closing(_) => Some(self.now),
+            _ if self.held_until().is_some() => self.held_until(),
             _ if !self.unsendable.is_empty() => Some(self.now),
             _ => self.reprieve.filter(|_| self.behind).max(self.next_timer()),
         }
