@@ -48,6 +48,14 @@ mod tests {
 
     use super::*;
 
+    async fn bind(mut stream: impl tls::Stream) -> Status {
+        let header = [25_u32, 9, 0, 1].map(u32::to_be_bytes).concat();
+        stream.write_all(&[&header[..], b"a\0p\0\0\x34\0\0\0"].concat()).await.unwrap();
+        stream.flush().await.unwrap();
+        stream.read_u64().await.unwrap();
+        Status(stream.read_u32().await.unwrap())
+    }
+
     #[tokio::test]
     async fn a_bind_through_a_proxy_is_told_to_try_later() {
         let config = Config::parse("smpp.trusted_proxies = ['127.0.0.1']", "a.toml").unwrap();
@@ -56,10 +64,26 @@ mod tests {
         tokio::spawn(turn_customers_away(Some(Door::new(config.smpp, listener, None, usize::MAX))));
 
         let header = b"PROXY TCP4 192.0.2.7 192.0.2.1 4000 2775\r\n";
-        let bind = [25_u32, 9, 0, 1].map(u32::to_be_bytes).concat();
-        stream.write_all(&[&header[..], &bind, b"a\0p\0\0\x34\0\0\0"].concat()).await.unwrap();
-        let mut answer = [0; 12];
-        stream.read_exact(&mut answer).await.unwrap();
-        assert_eq!(answer[8..], Status::QUEUE_FULL.0.to_be_bytes());
+        stream.write_all(header).await.unwrap();
+        assert_eq!(bind(stream).await, Status::QUEUE_FULL);
+    }
+
+    #[tokio::test]
+    async fn a_bind_over_tls_is_told_to_try_later() {
+        let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, made.cert.pem() + &made.signing_key.serialize_pem()).unwrap();
+        let keys = format!("smpp.tls = {{ certificate = {0:?}, key = {0:?} }}", file.path());
+        let config = Config::parse(&keys, "a.toml").unwrap();
+        let plain = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let secure = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let stream = TcpStream::connect(secure.local_addr().unwrap()).await.unwrap();
+        let door = Door::new(config.smpp, plain, Some(secure), usize::MAX);
+        tokio::spawn(turn_customers_away(Some(door)));
+
+        let pin = tls::Trust::Pinned(vec![tls::Fingerprint::of(made.cert.der())]);
+        let client = tls::Connector { trust: Some(pin), ..Default::default() };
+        let stream = client.connect("localhost", stream).await.unwrap();
+        assert_eq!(bind(stream).await, Status::QUEUE_FULL);
     }
 }

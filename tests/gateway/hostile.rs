@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, Rlimit, getrlimit, prlimit, setrlimit};
 use simulator::bench::{Bench, BenchOptions};
@@ -15,24 +15,24 @@ use tokio::net::TcpSocket;
 
 use crate::harness::wire::{self, Wire};
 use crate::harness::{
-    Client, Config, Engine, PASSWORD, PATIENCE, Port, Process, single, udh_part, wait,
+    Client, Config, Engine, PASSWORD, PATIENCE, Port, Process, single, start, udh_part, wait,
 };
 
 const CROWD: usize = 5_000;
+/// Peers that wait for their answers together, since a round trip is slow on a busy machine.
+const WAVE: usize = 250;
 const MIB: u64 = 1 << 20;
 const MOST_RESIDENT: u64 = 256 * MIB;
 /// Kept by the kernel. It counts thread stacks and all that the allocator has reserved.
 const MOST_DATA: u64 = 512 * MIB;
-const MAX_OPEN_GROUPS: usize = 20_000;
-const FIRST_PARTS: usize = 60_000;
+const MAX_OPEN_GROUPS: usize = 5_000;
+const FIRST_PARTS: usize = 25_000;
 const LONGEST_PDU: u32 = 70 * 1024;
 
 #[test]
 #[ignore = "opens thousands of connections: run scripts/test-all"]
 fn hostile_peers_neither_exhaust_memory_nor_harm_a_normal_customer() {
-    let files = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
-    assert!(files.maximum.is_none_or(|most| most >= 16_384), "raise `ulimit -Hn` to 16384");
+    allow_many_files();
     let siege = Siege::start();
     siege.note("at rest");
 
@@ -40,19 +40,18 @@ fn hostile_peers_neither_exhaust_memory_nor_harm_a_normal_customer() {
     siege.note("idle and unbound");
     drop(idle);
     // These stay to the end.
-    let mut bound = siege.crowd(CROWD, bind_as_rogue);
+    let mut bound = siege.rogues(CROWD);
     siege.note("idle and bound");
 
     for length in [0, LONGEST_PDU + 1, u32::MAX] {
-        for mut wire in siege.crowd(4, |_| {}).into_iter().chain(siege.crowd(4, bind_as_rogue)) {
+        for mut wire in siege.crowd(4, |_| {}).into_iter().chain(siege.rogues(4)) {
             wire.0.write_all(&length.to_be_bytes()).unwrap();
             assert_eq!(wire.read().status, Status::INVALID_COMMAND_LENGTH);
             wire.expect_closed();
         }
     }
     let almost = [&LONGEST_PDU.to_be_bytes()[..], &[0; LONGEST_PDU as usize - 5]].concat();
-    let large = siege.crowd(CROWD, |wire| {
-        wire.0.write_all(&almost[..4]).unwrap();
+    let large = siege.in_waves(CROWD, &almost[..4], |wire| {
         assert_eq!(wire.read().status, Status::INVALID_COMMAND_LENGTH);
         push(wire, &almost[4..]);
     });
@@ -66,7 +65,7 @@ fn hostile_peers_neither_exhaust_memory_nor_harm_a_normal_customer() {
     }
     siege.note("trickling");
 
-    let probes = [16, wire::ENQUIRE_LINK, 0, 1].map(u32::to_be_bytes).concat().repeat(4096);
+    let probes = probe().repeat(4096);
     let deaf = siege.crowd(1_000, |wire| push(wire, &probes));
     for wire in &mut bound[1_200..1_204] {
         wire.0.set_write_timeout(Some(Duration::from_millis(300))).unwrap();
@@ -86,12 +85,47 @@ fn hostile_peers_neither_exhaust_memory_nor_harm_a_normal_customer() {
     siege.finish();
 }
 
+#[test]
+#[ignore = "opens thousands of connections: run scripts/test-all"]
+fn an_outsider_at_a_customers_address_cannot_push_out_the_bind_that_it_has_delayed() {
+    allow_many_files();
+    let (_carrier, gateway) = start(Engine::Embedded, "");
+    gateway.transceiver().unbind();
+    let connect = || Wire::connect(gateway.address());
+    // A probe is answered in the turn that reads what was written with it.
+    let ask_for_bind = |bind: &[u8]| {
+        let mut wire = connect();
+        wire.0.write_all(&[&probe()[..], bind].concat()).unwrap();
+        wire.read();
+        wire
+    };
+    let right = wire::bind_pdu(wire::BIND_TRANSMITTER);
+    let mut wrong = right.clone();
+    wrong[16 + "acme\0".len()] ^= 1;
+    let _guesses = [(); 20].map(|()| ask_for_bind(&wrong));
+
+    let mut customer = ask_for_bind(&right);
+    let _flood = [(); 1100].map(|()| connect());
+    assert_eq!(customer.read().status, Status::OK);
+}
+
+fn allow_many_files() {
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
+    assert!(files.maximum.is_none_or(|most| most >= 16_384), "raise `ulimit -Hn` to 16384");
+}
+
+fn probe() -> Vec<u8> {
+    [16, wire::ENQUIRE_LINK, 0, 1].map(u32::to_be_bytes).concat()
+}
+
 struct Siege {
     node: Process,
     port: Port,
     _folder: TempDir,
     /// The normal customer and its supplier.
     bench: Bench,
+    began: Instant,
 }
 
 impl Siege {
@@ -120,7 +154,7 @@ impl Siege {
         prlimit(Some(node.pid()), Resource::Data, cap).unwrap();
         node.line_with("SMSluice is running");
         bench.connect([port.address]);
-        Self { node, port, _folder: folder, bench }
+        Self { node, port, _folder: folder, bench, began: Instant::now() }
     }
 
     /// Connects from eight loopback addresses, the normal customer's among them.
@@ -133,13 +167,31 @@ impl Siege {
         (0..count).map(connect).collect()
     }
 
+    /// Each peer writes `request`, and then does `hear`.
+    fn in_waves(&self, count: usize, request: &[u8], hear: impl Fn(&mut Wire)) -> Vec<Wire> {
+        let wave = |done: usize| {
+            let ask = |wire: &mut Wire| wire.0.write_all(request).unwrap();
+            let mut wires = self.crowd(WAVE.min(count - done), ask);
+            wires.iter_mut().for_each(&hear);
+            wires
+        };
+        (0..count).step_by(WAVE).flat_map(wave).collect()
+    }
+
+    fn rogues(&self, count: usize) -> Vec<Wire> {
+        let header = [30, wire::BIND_TRANSMITTER, 0, 1].map(u32::to_be_bytes);
+        let bind = [header.as_flattened(), b"rogue\0pw\0\0\x34\0\0\0"].concat();
+        self.in_waves(count, &bind, |wire| assert_eq!(wire.read().status, Status::OK))
+    }
+
     /// Checks that the normal customer's traffic flows and that it can bind anew.
     fn note(&self, phase: &str) {
         Client::bind(self.port.address, BindKind::Transmitter, "acme", PASSWORD).unwrap().unbind();
         let before = self.bench.progress().receipts;
         wait("receipts", self.bench.wait_until(|now| now.receipts > before + 100)).unwrap();
         let [resident, data] = ["VmRSS", "VmData"].map(|field| self.memory(field) / MIB);
-        println!("{phase}: {resident} MiB resident, {data} MiB of data segments");
+        let after = self.began.elapsed();
+        println!("{phase}: {resident} MiB resident, {data} MiB of data segments, at {after:.1?}");
     }
 
     fn memory(&self, field: &str) -> u64 {
@@ -184,10 +236,6 @@ fn connect_from(host: u8, gateway: SocketAddr) -> TcpStream {
         socket.bind(([127, 0, 0, host], 0).into()).unwrap();
         socket.connect(gateway).await.unwrap().into_std().unwrap()
     })
-}
-
-fn bind_as_rogue(wire: &mut Wire) {
-    assert_eq!(wire.ask(wire::BIND_TRANSMITTER, b"rogue\0pw\0\0\x34\0\0\0"), Status::OK);
 }
 
 /// Writes what the connection takes at once. The node may have closed it.

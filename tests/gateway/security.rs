@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use rustix::process::{Signal, kill_process};
-use smpp::Status;
+use smpp::{BindKind, Status};
 use tempfile::TempDir;
 use tls::{Acceptor, Connector, Identity, Trust};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
@@ -13,7 +13,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
 use crate::harness::wire::{self, Wire};
-use crate::harness::{Carrier, Config, Engine, Gateway, Port, start, until, wait};
+use crate::harness::{
+    Carrier, Client, Config, Engine, Gateway, Port, single, start, start_without_supplier, until,
+    wait,
+};
 
 /// A self-signed certificate for `localhost` and its key, in one file.
 struct Pem(PathBuf, #[expect(dead_code)] TempDir);
@@ -156,6 +159,28 @@ fn connections_that_have_not_bound_take_no_customers_place() {
     assert_eq!(second.bind(wire::BIND_TRANSMITTER), Status::BIND_FAILED);
     assert_eq!(first.ask(wire::ENQUIRE_LINK, b""), Status::OK);
     await_log(&gateway, "this node already has max_connections");
+}
+
+#[test]
+fn a_password_in_place_of_the_name_is_not_logged() {
+    let (_carrier, gateway) = start(Engine::Embedded, "customers.globex.password = 'mix3d-up'");
+    for name in ["mix3d-up", "glboex"] {
+        assert!(Client::bind(gateway.address(), BindKind::Transmitter, name, "globex").is_err());
+    }
+    await_log(&gateway, "glboex");
+    assert!(!gateway.process().stderr().contains("mix3d-up"));
+}
+
+#[test]
+fn a_full_backlog_refuses_new_messages_until_it_has_room() {
+    let (port, gateway) =
+        start_without_supplier(Engine::Embedded, "customers.acme.max_backlog = 3");
+    let acme = gateway.transceiver();
+    acme.send_many(3);
+    let refusal = until("a refusal", || acme.try_submit(&single("more")).err());
+    assert_eq!(refusal, Status::QUEUE_FULL);
+    let _carrier = Carrier::on(&port);
+    until("room", || acme.try_submit(&single("more")).ok());
 }
 
 #[test]
