@@ -2,7 +2,7 @@
 
 use simulator::Customer;
 use smpp::receipt::{Receipt, State};
-use smpp::{Bind, BindKind, Status};
+use smpp::{Bind, BindKind, Sm, Status, Tlv};
 
 use crate::harness::{Client, Engine, PASSWORD, single, start, wait};
 
@@ -20,6 +20,21 @@ fn customers_that_bind_as_3_3_or_5_0_get_receipts_that_they_can_read() {
         assert_eq!(!sm.tlvs.is_empty(), has_tlvs, "{interface_version:#x}");
         wait("an unbind_resp", acme.unbind()).unwrap();
     }
+}
+
+#[test]
+fn a_supplier_that_speaks_3_3_gets_no_tlvs_and_its_receipts_come_back() {
+    let keys = "suppliers.carrier = { receiver_binds = 1, profile.version = '3.3' }";
+    let (carrier, gateway) = start(Engine::Embedded, keys);
+    let acme = gateway.transceiver();
+    let tlvs = vec![
+        Tlv { tag: 0x1400, value: "entity".into() },
+        Tlv { tag: Tlv::MESSAGE_PAYLOAD, value: "x".repeat(300).into() },
+    ];
+    acme.expect_delivered(&[acme.submit(&Sm { tlvs, ..single("") })]);
+    let parts = carrier.parts();
+    assert_eq!(parts.len(), 2);
+    assert!(parts.iter().all(|sm| sm.has_udh() && sm.tlvs.is_empty()));
 }
 
 #[test]

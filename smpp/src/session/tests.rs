@@ -246,7 +246,8 @@ fn any_sequence_number_is_echoed_in_a_response_of_the_same_kind() {
 #[test]
 fn the_status_decides_an_answer_whatever_its_body() {
     for (mut rig, response) in [(Rig::client(), SUBMIT), (Rig::server(), DELIVER)] {
-        for (body, id) in [("", ""), ("\0", ""), ("7001", "7001"), ("991\0\0\0", "991")] {
+        let with_tlv = ("7\0\x04\x28\0\x01\x50", "7");
+        for (body, id) in [("", ""), ("\0", ""), ("7001", "7001"), ("991\0\0\0", "991"), with_tlv] {
             let (first, second) = (rig.send(1), rig.send(2));
             rig.feed(response.response(), 0x0B, second, body.as_bytes());
             rig.feed(response.response(), 0, first, body.as_bytes());
