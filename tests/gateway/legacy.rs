@@ -8,6 +8,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use smpp::Status;
 
+use crate::api::client::{ACME, Http, tokens};
 use crate::harness::{
     Carrier, Engine, Gateway, HANDSET, PASSWORD, PATIENCE, Process, start, until,
 };
@@ -157,6 +158,19 @@ fn jasmins_client_sends_and_is_called_until_it_acknowledges() {
     let fields =
         format!("&from={HANDSET}&to=70123&origin-connector=carrier&content=Yes&binary=596573");
     assert!(mo.starts_with("GET /mo?id=") && mo.contains(&fields), "{mo}");
+}
+
+#[test]
+fn a_jasmin_id_is_read_and_cancelled_with_its_dashes() {
+    let (_carrier, gateway) = start(Engine::Embedded, &tokens());
+    let reply = get(&gateway, &format!("{SEND}&to={HANDSET}&content=a&sdt=000001000000000R"));
+    let id = reply.split('"').nth(1).unwrap();
+    let (api, path) = (Http::to(&gateway, ACME), format!("/v1/messages/{id}"));
+    until("the cancel", || {
+        (api.request("POST", &format!("{path}/cancel"), "").status == 204).then_some(())
+    });
+    assert_eq!(api.ending(&path)["id"], id.replace('-', ""));
+    assert_eq!(gateway.event("ended")["cause"], "cancelled");
 }
 
 #[test]
