@@ -118,7 +118,7 @@ fn parse_hex(digits: &[u8]) -> Option<u64> {
 
 impl From<Id> for String {
     fn from(id: Id) -> Self {
-        Self::from_utf8_lossy(&id.hex()).into_owned()
+        Self::from_utf8(id.hex().into()).expect("hex digits are ASCII")
     }
 }
 

@@ -12,7 +12,9 @@ mod table;
 mod tests;
 
 use std::collections::btree_map::Entry as DueEntry;
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,7 +28,8 @@ pub use table::Table;
 
 use crate::{Result, Timestamp};
 
-pub(crate) type Key = SmallVec<[u8; 48]>;
+const INLINE_KEY: usize = 48;
+pub(crate) type Key = SmallVec<[u8; INLINE_KEY]>;
 type DueKey = (Timestamp, Key);
 
 /// How far ahead to look for the next due row. Looking further would pass every cancelled one.
@@ -63,6 +66,31 @@ struct Slot {
     /// The log has this key, so a removal must be logged.
     logged: bool,
     dirty: bool,
+    /// The due time that the index has for it. That follows only when it must, since most rows
+    /// change several times in a commit, and many do not outlive it.
+    marked: Option<Timestamp>,
+}
+
+impl Slot {
+    fn over(below: Option<Row>) -> Self {
+        let (exists, marked) = (below.is_some(), below.as_ref().and_then(|row| row.due));
+        Self { row: below, below: exists, logged: exists, dirty: false, marked }
+    }
+
+    /// Brings the index up to date. A mark and its opposite cancel out.
+    fn mark(&mut self, key: &[u8], dues: &mut BTreeMap<DueKey, bool>) {
+        let due = self.row.as_ref().and_then(|row| row.due);
+        if due == self.marked {
+            return;
+        }
+        for (due, live) in [(std::mem::replace(&mut self.marked, due), false), (due, true)] {
+            match due.map(|due| dues.entry((due, Key::from_slice(key)))) {
+                Some(DueEntry::Occupied(opposite)) => drop(opposite.remove()),
+                Some(DueEntry::Vacant(free)) => drop(free.insert(live)),
+                None => {}
+            }
+        }
+    }
 }
 
 /// The changes between two checkpoints.
@@ -94,88 +122,79 @@ impl Store {
     pub fn get(&self, key: &[u8]) -> Result<Option<Row>> {
         match self.hot.rows.get(key) {
             Some(slot) => Ok(slot.row.clone()),
-            None => self.get_below(key),
-        }
-    }
-
-    fn get_below(&self, key: &[u8]) -> Result<Option<Row>> {
-        match (self.frozen.as_ref().and_then(|frozen| frozen.rows.get(key)), &self.shelf) {
-            (Some(slot), _) => Ok(slot.row.clone()),
-            (None, Some(shelf)) => shelf.get(key),
-            (None, None) => Ok(None),
+            None => get_below(self.frozen.as_deref(), self.shelf.as_ref(), key),
         }
     }
 
     /// Writes or removes a row, and returns the one that was there.
     pub fn set(&mut self, key: Key, row: Option<Row>) -> Result<Option<Row>> {
-        let below = match self.hot.rows.contains_key(&key) {
-            true => None,
-            false => match self.get_below(&key)? {
-                None if row.is_none() => return Ok(None),
-                below => below,
-            },
-        };
-        Ok(self.replace(key, below, row))
+        self.replace(key, row, get_below)
     }
 
     /// Writes a row whose key is known to be free, without a look at the disk.
     pub fn insert(&mut self, key: Key, row: Row) {
         debug_assert!(!matches!(self.get(&key), Ok(Some(_))), "inserted over a row");
-        self.replace(key, None, Some(row));
+        self.replace_known(key, None, Some(row));
     }
 
-    fn replace(&mut self, key: Key, below: Option<Row>, row: Option<Row>) -> Option<Row> {
-        let exists = below.is_some();
-        // `clone` would copy it a byte at a time.
-        let copy = || Key::from_slice(&key);
-        let slot = self.hot.rows.entry(copy()).or_insert_with(|| {
-            self.hot.value_bytes += value_len(&below);
-            Slot { row: below, below: exists, logged: exists, dirty: false }
-        });
-        if !std::mem::replace(&mut slot.dirty, true) {
-            self.dirty.push(copy());
-        }
-        let due = row.as_ref().and_then(|row| row.due);
-        self.hot.value_bytes += value_len(&row);
-        let old = std::mem::replace(&mut slot.row, row);
-        self.hot.value_bytes -= value_len(&old);
+    /// Removes a row that is known to be there and to have no due time, without a look at the disk.
+    pub fn remove(&mut self, key: Key) {
+        debug_assert!(matches!(self.get(&key), Ok(Some(Row { due: None, .. })) | Err(_)));
+        self.replace_known(key, Some(Row { due: None, value: Bytes::new() }), None);
+    }
 
-        let old_due = old.as_ref().and_then(|row| row.due);
-        if old_due != due {
-            if let Some(old_due) = old_due {
-                self.mark((old_due, copy()), false);
-            }
-            if let Some(due) = due {
-                self.mark((due, key), true);
-            }
-        }
-        if let Some(due) = due.filter(|due| *due <= self.cursor.0) {
-            self.cursor = (due, Key::new());
-        }
+    fn replace_known(&mut self, key: Key, old: Option<Row>, row: Option<Row>) -> Option<Row> {
+        let Ok(old) = self.replace(key, row, |_, _, _| Ok::<_, Infallible>(old));
         old
     }
 
-    /// A mark and its opposite cancel out.
-    fn mark(&mut self, mark: DueKey, live: bool) {
-        match self.hot.dues.entry(mark) {
-            DueEntry::Occupied(opposite) => drop(opposite.remove()),
-            DueEntry::Vacant(free) => drop(free.insert(live)),
+    /// `below` is asked for the old row only if that is not hot.
+    fn replace<E>(
+        &mut self,
+        key: Key,
+        row: Option<Row>,
+        below: impl FnOnce(Option<&Layer>, Option<&Shelf>, &[u8]) -> Result<Option<Row>, E>,
+    ) -> Result<Option<Row>, E> {
+        let mut entry = match self.hot.rows.entry(key) {
+            Entry::Occupied(entry) => entry,
+            Entry::Vacant(free) => {
+                let below = below(self.frozen.as_deref(), self.shelf.as_ref(), free.key())?;
+                if below.is_none() && row.is_none() {
+                    return Ok(None);
+                }
+                self.hot.value_bytes += value_len(&below);
+                free.insert_entry(Slot::over(below))
+            }
+        };
+        if !std::mem::replace(&mut entry.get_mut().dirty, true) {
+            // `clone` would copy it a byte at a time.
+            self.dirty.push(Key::from_slice(entry.key()));
         }
+        if let Some(due) = row.as_ref().and_then(|row| row.due).filter(|due| *due <= self.cursor.0)
+        {
+            self.cursor = (due, Key::new());
+        }
+        self.hot.value_bytes += value_len(&row);
+        let old = std::mem::replace(&mut entry.get_mut().row, row);
+        self.hot.value_bytes -= value_len(&old);
+        Ok(old)
     }
 
     /// Hands over what the log must learn: each row written, and `None` for each one removed.
     pub fn commit(&mut self, mut log: impl FnMut(&[u8], Option<&Row>)) {
-        for key in self.dirty.drain(..) {
-            let Some(slot) = self.hot.rows.get_mut(&key) else { continue };
+        for key in &self.dirty {
+            let Some(slot) = self.hot.rows.get_mut(key) else { continue };
             if slot.row.is_some() || slot.logged {
-                log(&key, slot.row.as_ref());
+                log(key, slot.row.as_ref());
             }
+            slot.mark(key, &mut self.hot.dues);
             slot.dirty = false;
             slot.logged = slot.row.is_some();
             if slot.row.is_none() && !slot.below {
-                self.hot.rows.remove(&key);
+                self.hot.rows.remove(key);
             }
         }
+        self.dirty.clear();
     }
 
     /// Applies a change read back from the log. Doing so twice is harmless.
@@ -195,6 +214,11 @@ impl Store {
         let end = (until + LOOK_AHEAD, Key::new());
         if self.cursor >= end {
             return Ok(Vec::new());
+        }
+        for key in &self.dirty {
+            if let Some(slot) = self.hot.rows.get_mut(key) {
+                slot.mark(key, &mut self.hot.dues);
+            }
         }
         let layers = [Some(&self.hot), self.frozen.as_deref()];
         let mut found = BTreeSet::new();
@@ -237,7 +261,7 @@ impl Store {
 
     pub fn take_if_due(&mut self, key: &Key, until: Timestamp) -> Result<Option<Bytes>> {
         let row = self.get(key)?.filter(|row| row.due.is_some_and(|due| due <= until));
-        Ok(row.and_then(|row| self.replace(key.clone(), Some(row), None)).map(|row| row.value))
+        Ok(row.and_then(|row| self.replace_known(key.clone(), Some(row), None)).map(|it| it.value))
     }
 
     /// Every row whose key starts with `prefix`, in key order. It walks all hot rows, so it is for
@@ -280,6 +304,24 @@ impl Store {
 
     pub fn hot_bytes(&self) -> usize {
         self.hot.value_bytes + self.hot.rows.len() * ROW_OVERHEAD
+    }
+}
+
+/// Quicker than growing a key, which checks where it is kept at each step.
+#[inline]
+pub(crate) fn join(start: &[u8], end: &[u8]) -> Key {
+    let (mut inline, length) = ([0; INLINE_KEY], start.len() + end.len());
+    let Some(room) = inline.get_mut(..length) else { return [start, end].concat().into() };
+    room[..start.len()].copy_from_slice(start);
+    room[start.len()..].copy_from_slice(end);
+    Key::from_buf_and_len(inline, length)
+}
+
+fn get_below(frozen: Option<&Layer>, shelf: Option<&Shelf>, key: &[u8]) -> Result<Option<Row>> {
+    match (frozen.and_then(|frozen| frozen.rows.get(key)), shelf) {
+        (Some(slot), _) => Ok(slot.row.clone()),
+        (None, Some(shelf)) => shelf.get(key),
+        (None, None) => Ok(None),
     }
 }
 

@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 use bytes::Bytes;
 
 use super::disk::FIRST_RESERVED_TABLE;
-use super::{Key, Row};
+use super::{Key, Row, join};
 use crate::{Context, DueRow, Error, Record, Result, Timestamp};
 
 /// A stage's rows of one type. A row may have a due time, at which it is removed and handed to
@@ -44,6 +44,11 @@ impl<V: Record> Table<V> {
         cx.store.set(self.key(key), None)?.map(|row| self.decode(row.value)).transpose()
     }
 
+    /// A quicker `take`, for a row that is known to be there and to have no due time.
+    pub fn remove(&self, cx: &mut Context, key: &[u8]) {
+        cx.store.remove(self.key(key));
+    }
+
     /// The key and value of a due row, if it is of this table.
     pub fn claim<'a>(&self, row: &'a DueRow) -> Result<Option<(&'a [u8], V)>> {
         match row.key.strip_prefix(&[self.number]) {
@@ -59,10 +64,7 @@ impl<V: Record> Table<V> {
     }
 
     fn key(&self, key: &[u8]) -> Key {
-        let mut full = Key::with_capacity(1 + key.len());
-        full.push(self.number);
-        full.extend_from_slice(key);
-        full
+        join(&[self.number], key)
     }
 
     fn decode(&self, value: Bytes) -> Result<V> {

@@ -105,6 +105,10 @@ fn follows_the_model(seed: u64) {
                 rig.store.insert(key.clone(), row.clone());
                 model.insert(key, row);
             }
+            300..500 if model.get(&key).is_some_and(|row| row.due.is_none()) => {
+                rig.store.remove(key.clone());
+                model.remove(&key);
+            }
             300..600 => {
                 assert_eq!(rig.store.set(key.clone(), None).unwrap(), model.remove(&key), "{at}");
             }
