@@ -210,13 +210,13 @@ impl Owner {
         Ok(Withdrawal::Withdrawn)
     }
 
-    fn find(&self, sender: &str, id: [u8; 16], cx: &Context) -> Result<Option<Place>> {
+    fn find(&mut self, sender: &str, id: [u8; 16], cx: &Context) -> Result<Option<Place>> {
         if let Some(key) = INDEX.get(cx, &id)? {
             let place = Place::of_item(&key)?;
             let is_theirs = self.flows.get(&place.flow).is_some_and(|it| it.sender == sender);
             return Ok(is_theirs.then_some(place));
         }
-        for flow in self.flows.values().filter(|flow| flow.sender == sender) {
+        for flow in self.flows.values_mut().filter(|flow| flow.sender == sender) {
             for kind in [Kind::Fresh, Kind::Retry] {
                 if let Some(number) = flow[kind].find(id, cx)? {
                     return Ok(Some(Place { flow: flow.key.clone(), kind, number }));

@@ -51,7 +51,7 @@ impl Owner {
         cx: &mut Context,
     ) -> Result<()> {
         let flow = self.flow(key)?;
-        flow[kind].push(filed, wake, cx)?;
+        flow[kind].push(filed, wake, cx);
         if !flow.has_turn {
             self.give_turn(key);
         }

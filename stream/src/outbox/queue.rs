@@ -1,13 +1,13 @@
 //! A run of items, numbered densely so that each is found by a point read, never a scan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use bytes::Bytes;
 
 use super::notes::Filed;
 use super::walk::Walk;
-use crate::store::Key;
+use crate::store::{Key, join};
 use crate::{Context, Result, Table, Timestamp};
 
 /// By queue key.
@@ -19,9 +19,10 @@ pub(super) const INDEX: Table<Bytes> = Table::new(2);
 
 /// An item that expires this little before one ahead of it is left to the sweep of the front.
 const EXPIRY_SLACK_MS: u64 = 2000;
-/// An item within a second's work of the front needs no index row. That many items, within these
-/// bounds, is the most that a look for one reads.
-const SHALLOW: (u64, u64) = (512, 16_384);
+/// An item within this many ticks' work of the front gets no index row: its id stays in memory.
+const SHALLOW_TICKS: u64 = 4;
+/// The least and the most items that this may be.
+const SHALLOW: (u64, u64) = (512, 131_072);
 
 /// A queue as it is stored.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -67,6 +68,11 @@ fn from_runs(runs: &[u64]) -> BTreeSet<u64> {
     runs.as_chunks().0.iter().flat_map(|&[start, end]| start..end).collect()
 }
 
+fn digest(id: [u8; 16]) -> u64 {
+    let id = u128::from_be_bytes(id);
+    (id >> 64) as u64 ^ id as u64
+}
+
 pub(super) struct Queue {
     key: Key,
     is_saved: bool,
@@ -76,6 +82,10 @@ pub(super) struct Queue {
     count: u64,
     latest_expiry: u64,
     indexed_from: u64,
+    /// The number and a digest of the id of each item from `next` on that has no index row.
+    shallow: VecDeque<(u64, u64)>,
+    /// Those below this were stored before the queue was opened. The first `find` adds them.
+    unread_until: u64,
     leased: BTreeSet<u64>,
     returned: BTreeSet<u64>,
     /// What each [`Walk`] has yet to visit.
@@ -97,6 +107,8 @@ impl Queue {
             count,
             latest_expiry,
             indexed_from,
+            shallow: VecDeque::new(),
+            unread_until: indexed_from,
             leased: from_runs(&bounds.leased),
             returned: from_runs(&bounds.returned),
             unvisited,
@@ -105,21 +117,19 @@ impl Queue {
     }
 
     /// An item with a time to `wake` at leaves then, whatever is ahead of it.
-    pub fn push(
-        &mut self,
-        mut filed: Filed,
-        wake: Option<Timestamp>,
-        cx: &mut Context,
-    ) -> Result<()> {
+    pub fn push(&mut self, mut filed: Filed, wake: Option<Timestamp>, cx: &mut Context) {
         let key = self.item_key(self.tail);
         self.tail += 1;
-        let shallow = self.pace[0].max(self.pace[1]).clamp(SHALLOW.0, SHALLOW.1);
+        let shallow = (SHALLOW_TICKS * self.pace[0].max(self.pace[1])).clamp(SHALLOW.0, SHALLOW.1);
         match filed.id() {
             Some(id) if wake.is_some() || self.tail - self.next > shallow => {
                 filed.is_indexed = true;
-                INDEX.put(cx, &id, &Bytes::copy_from_slice(&key), None)?;
+                INDEX.insert(cx, &id, &Bytes::copy_from_slice(&key), None);
             }
-            _ => self.indexed_from = self.tail,
+            id => {
+                self.shallow.extend(id.map(|id| (self.tail - 1, digest(id))));
+                self.indexed_from = self.tail;
+            }
         }
         // Most items expire in the order in which they came, and need no timer of their own.
         let is_early = filed.expires_at.saturating_add(EXPIRY_SLACK_MS) < self.latest_expiry;
@@ -127,7 +137,6 @@ impl Queue {
         self.count += 1;
         self.latest_expiry = self.latest_expiry.max(filed.expires_at);
         self.is_saved = false;
-        Ok(())
     }
 
     /// The first number that is not leased. Its item may have gone.
@@ -146,9 +155,15 @@ impl Queue {
     }
 
     /// Looks for an item among those that have no index row.
-    pub fn find(&self, id: [u8; 16], cx: &Context) -> Result<Option<u64>> {
-        let behind = self.leased.iter().chain(&self.returned).copied();
-        for number in behind.chain(self.next..self.indexed_from) {
+    pub fn find(&mut self, id: [u8; 16], cx: &Context) -> Result<Option<u64>> {
+        while self.unread_until > self.next {
+            self.unread_until -= 1;
+            if let Some(id) = self.get(self.unread_until, cx)?.and_then(|filed| filed.id()) {
+                self.shallow.push_front((self.unread_until, digest(id)));
+            }
+        }
+        let alike = self.shallow.iter().filter(|(_, it)| *it == digest(id)).map(|(at, _)| at);
+        for &number in alike.chain(&self.leased).chain(&self.returned) {
             if self.get(number, cx)?.is_some_and(|filed| filed.id() == Some(id)) {
                 return Ok(Some(number));
             }
@@ -180,11 +195,11 @@ impl Queue {
 
     pub fn remove(&mut self, number: u64, cx: &mut Context) -> Result<Option<Filed>> {
         let filed = ITEMS.take(cx, &self.item_key(number))?;
-        filed.map(|filed| self.forget(number, &filed, cx).map(|()| filed)).transpose()
+        Ok(filed.inspect(|filed| self.forget(number, filed, cx)))
     }
 
     /// For an item whose row has been removed.
-    pub fn forget(&mut self, number: u64, filed: &Filed, cx: &mut Context) -> Result<()> {
+    pub fn forget(&mut self, number: u64, filed: &Filed, cx: &mut Context) {
         if !self.leased.remove(&number) {
             self.pass(number);
         }
@@ -193,9 +208,8 @@ impl Queue {
         if self.count == self.leased.len() as u64 {
             self.next = self.tail;
         }
-        match filed.id().filter(|_| filed.is_indexed) {
-            Some(id) => INDEX.take(cx, &id).map(drop),
-            None => Ok(()),
+        if let Some(id) = filed.id().filter(|_| filed.is_indexed) {
+            INDEX.remove(cx, &id);
         }
     }
 
@@ -238,6 +252,7 @@ impl Queue {
 
     pub fn tick(&mut self) {
         self.pace = [0, self.pace[0]];
+        self.shallow.shrink_to(2 * self.shallow.len());
     }
 
     pub fn is_saved(&self) -> bool {
@@ -248,6 +263,7 @@ impl Queue {
         if std::mem::replace(&mut self.is_saved, true) {
             return Ok(());
         }
+        self.shallow.drain(..self.shallow.partition_point(|(number, _)| *number < self.next));
         if self.count == 0 {
             self.latest_expiry = 0;
             return QUEUES.take(cx, &self.key).map(drop);
@@ -270,8 +286,6 @@ impl Queue {
     }
 
     fn item_key(&self, number: u64) -> Key {
-        let mut key = Key::from_slice(&self.key);
-        key.extend_from_slice(&number.to_be_bytes());
-        key
+        join(&self.key, &number.to_be_bytes())
     }
 }

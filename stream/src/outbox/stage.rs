@@ -249,7 +249,7 @@ impl<P: Policy> Stage for Outbox<P> {
             ITEMS.insert(cx, key, &filed, Some(cx.now() + TICK));
             return Ok(());
         }
-        queue.forget(place.number, &filed, cx)?;
+        queue.forget(place.number, &filed, cx);
         if place.kind.is_ready() {
             return self.sweep_out(filed, cx);
         }

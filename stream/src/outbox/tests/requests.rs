@@ -246,6 +246,18 @@ fn an_item_is_withdrawn_wherever_it_waits_but_only_by_its_sender() {
 }
 
 #[test]
+fn an_item_near_the_front_is_withdrawn_whether_it_came_before_or_after_a_restart() {
+    let mut rig = Rig::new((0..10).map(job));
+    rig.driver.restart(SECOND);
+    (10..20).for_each(|number| rig.add(job(number)));
+    let taker = rig.join(3);
+    for number in [19, 3, 9, 10] {
+        assert_eq!(rig.withdraw("", number), Withdrawal::Withdrawn);
+    }
+    assert_eq!(rig.work(taker).len(), 16);
+}
+
+#[test]
 fn items_near_the_front_have_no_index_rows() {
     assert_eq!(Rig::new((0..500).map(job)).driver.rows(), 501);
 }
