@@ -77,6 +77,16 @@ impl Outgoing {
 pub(crate) struct Reply(mpsc::UnboundedSender<Signal>);
 
 impl Reply {
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<Signal>) {
+        let (sender, signals) = mpsc::unbounded_channel();
+        (Self(sender), signals)
+    }
+
+    /// Whether both lead to one socket.
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.same_channel(&other.0)
+    }
+
     pub fn send(&self, signal: Signal) {
         // A socket that has closed needs no answer.
         self.0.send(signal).ok();
@@ -195,8 +205,7 @@ pub struct Node {
 
 impl Node {
     pub fn port(&self) -> Port {
-        let (sender, signals) = mpsc::unbounded_channel();
-        let reply = Reply(sender);
+        let (reply, signals) = Reply::new();
         let registration = self.switchboard.register(Recipient::Socket(reply.clone()));
         Port { registration, edge: self.edge.clone(), reply, signals }
     }

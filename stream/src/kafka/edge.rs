@@ -8,13 +8,14 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
 use rdkafka::{Message, Offset};
 
+use super::brake::Brake;
 use super::client::{self, Log, Properties, SLICE};
 use super::packing::{self, Kind, Packed, Packer, Unpacked};
 use super::reports::{Reports, Waiting};
 use super::{Shared, admin, native};
 use crate::engine::Inbox;
 use crate::error::During;
-use crate::port::{Edge as _, Storing, Work};
+use crate::port::{Edge as _, Reply, Storing, Work};
 use crate::topic::TaskId;
 use crate::{Address, Error, Result, Signal};
 
@@ -38,7 +39,8 @@ const RULES: Properties = &[
 
 pub(super) fn run(shared: &Arc<Shared>, inbox: &mut Inbox) -> Result<()> {
     let producer = shared.cluster().client(TUNING, RULES, Reports::new(shared.clone()))?;
-    let mut edge = Edge { shared, producer, reader: None, probed_at: Instant::now() };
+    let (brake, probed_at) = (Brake::default(), Instant::now());
+    let mut edge = Edge { shared, producer, reader: None, brake, probed_at };
     let served = edge.serve(inbox);
     client::close(edge.reader.take());
     served?;
@@ -59,6 +61,7 @@ struct Edge<'a> {
     shared: &'a Shared,
     producer: ThreadedProducer<Reports>,
     reader: Option<BaseConsumer<Log>>,
+    brake: Brake,
     probed_at: Instant,
 }
 
@@ -71,7 +74,8 @@ impl Edge<'_> {
                 self.probe();
             }
             self.read_inbox(inbox)?;
-            let first = inbox.next(probe_interval.saturating_sub(self.probed_at.elapsed()));
+            let wait = probe_interval.saturating_sub(self.probed_at.elapsed());
+            let first = inbox.next(if self.brake.is_on() { SHORTEST_PAUSE } else { wait });
             let started_at = Instant::now();
             let records = self.pack(first, inbox);
             if !records.is_empty() {
@@ -88,21 +92,23 @@ impl Edge<'_> {
         Ok(())
     }
 
-    fn pack(&self, mut work: Option<Work>, inbox: &mut Inbox) -> Vec<Packed<Destination, Waiting>> {
+    fn pack(
+        &mut self,
+        mut work: Option<Work>,
+        inbox: &mut Inbox,
+    ) -> Vec<Packed<Destination, Waiting>> {
         let mut packer = Packer::<_, Waiting>::new();
         let (mut number, mut bytes) = (0, 0);
+        let (is_behind, now) = (!self.shared.behind.is_empty(), Instant::now());
+        for (stores, reply) in self.brake.release(is_behind, now) {
+            bytes += self.pack_stores(&mut packer, number, stores, &reply);
+            number += 1;
+        }
         while let Some(next) = work {
             match next {
                 Work::Store(stores, reply) => {
-                    for Storing { target, record, ticket } in stores {
-                        let Some(task) = self.shared.topics.task(&target) else {
-                            self.shared.topics.want(&target);
-                            reply.send(Signal::Refused(vec![ticket]));
-                            continue;
-                        };
-                        bytes += record.len();
-                        let waiting = packer.add(Destination::Task(task), Kind::Input, &record);
-                        waiting.add(number, &reply, ticket);
+                    if let Some(stores) = self.brake.admit(stores, &reply, is_behind, now) {
+                        bytes += self.pack_stores(&mut packer, number, stores, &reply);
                     }
                 }
                 Work::Tell(task, note) => {
@@ -120,6 +126,27 @@ impl Edge<'_> {
             work = if bytes < WRITE_BYTES { inbox.next(Duration::ZERO) } else { None };
         }
         packer.finish()
+    }
+
+    /// Returns their size.
+    fn pack_stores(
+        &self,
+        packer: &mut Packer<Destination, Waiting>,
+        work: usize,
+        stores: Vec<Storing>,
+        reply: &Reply,
+    ) -> usize {
+        let mut bytes = 0;
+        for Storing { target, record, ticket } in stores {
+            let Some(task) = self.shared.topics.task(&target) else {
+                self.shared.topics.want(&target);
+                reply.send(Signal::Refused(vec![ticket]));
+                continue;
+            };
+            bytes += record.len();
+            packer.add(Destination::Task(task), Kind::Input, &record).add(work, reply, ticket);
+        }
+        bytes
     }
 
     fn send(&self, Packed { to, value, tag, .. }: Packed<Destination, Waiting>) {

@@ -32,7 +32,10 @@ impl Input {
         let group = shared.cluster().name(stage);
         let rules = [("group.id", &*group), ("enable.partition.eof", "false")];
         // Each fetch lists every partition, and a record ends the wait at once.
-        let tuning = [("fetch.wait.max.ms", "500")];
+        let wait = ("fetch.wait.max.ms", "500");
+        // All tasks' input waits in one line here, so that holds little more than a commit takes.
+        let tuning =
+            [wait, ("queued.max.messages.kbytes", "1024"), ("max.partition.fetch.bytes", "524288")];
         Ok(Self(Some(events::consumer(shared, &tuning, &rules, worker)?)))
     }
 

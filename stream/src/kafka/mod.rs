@@ -5,6 +5,7 @@
 
 mod admin;
 mod board;
+mod brake;
 mod client;
 mod commit;
 mod edge;
@@ -44,7 +45,7 @@ use self::topics::Topics;
 use crate::data_dir::{DataDir, EMBEDDED};
 use crate::engine::work_queue;
 use crate::port::{Edge, Reply, Storing, Switchboard, Work, WorkSender};
-use crate::topic::{Placement, Target, TaskId};
+use crate::topic::{Placement, Target, TaskId, TopicSpec};
 use crate::{Address, Engine, Error, Node, Reach, Result, TaskStatus, Topology};
 
 /// How to reach the brokers. It has no `Debug`, since properties hold secrets.
@@ -87,6 +88,7 @@ pub fn start(settings: Settings, topology: Topology) -> Result<Engine> {
     let shared = Arc::new(Shared {
         keys: per_key.map(|spec| (spec.topic.name, Keys::default())).collect(),
         restored: DashSet::new(),
+        behind: DashSet::new(),
         settings,
         topology,
         switchboard: switchboard.clone(),
@@ -115,6 +117,7 @@ pub fn start(settings: Settings, topology: Topology) -> Result<Engine> {
         engine.spawn(spec.topic.name, work_queue(), move |inbox| {
             let ended = worker::run(&own, &spec, inbox);
             own.statuses.remove(spec.topic.name);
+            own.behind.remove(spec.topic.name);
             ended
         })?;
     }
@@ -130,6 +133,8 @@ struct Shared {
     keys: foldhash::HashMap<&'static str, Keys>,
     /// The stages that have opened their first tasks. They stay here whatever moves later.
     restored: DashSet<&'static str>,
+    /// The stages on the way to a link that left input unread at their last commit.
+    behind: DashSet<&'static str>,
     /// The tasks that are open on this node, each with its worker.
     open_tasks: DashMap<TaskId, WorkSender>,
     /// What each stage last said of its tasks.
@@ -146,6 +151,13 @@ impl Shared {
 
     fn set_restored(&self, stage: &'static str) {
         self.restored.insert(stage);
+    }
+
+    fn set_behind(&self, topic: TopicSpec, is_behind: bool) {
+        match is_behind && (topic.intake || topic.per_key) {
+            true => drop(self.behind.insert(topic.name)),
+            false => drop(self.behind.remove(topic.name)),
+        }
     }
 
     fn is_stage_restored(&self, stage: &str) -> bool {

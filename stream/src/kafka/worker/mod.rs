@@ -151,7 +151,9 @@ impl Worker<'_> {
         }
         let started_at = Instant::now();
         self.open_restored()?;
-        self.backlog = self.take_notes(first)? | self.take_input()?;
+        let (has_notes, has_input) = (self.take_notes(first)?, self.take_input()?);
+        self.backlog = has_notes || has_input;
+        self.shared.set_behind(self.spec.topic, has_input);
         self.follow_group()?;
         if self.may_put_off_commit() {
             self.next_commit = started_at + COMMIT_INTERVAL;
