@@ -18,6 +18,18 @@ def short_message(destination: bytes, text: bytes, esm_class: int = 0) -> bytes:
     return addresses + bytes([esm_class, 0, 0, 0, 0, 1, 0, 0, 0, len(text)]) + text
 
 
+def code_template() -> bytes:
+    """A submit with gaps for its sequence number, the end of its destination, and a code."""
+    text = b"Your code is CCCCCC. It is valid for ten minutes. Do not share it."
+    whole = pdu(SUBMIT, int.from_bytes(b"SSSS"), short_message(b"4477DDDDDDDD", text))
+    for mark, gap in ((b"%", b"%%"), (b"SSSS", b"%b"), (b"D" * 8, b"%08d"), (b"C" * 6, b"%06d")):
+        whole = whole.replace(mark, gap)
+    return whole
+
+
+CODE = code_template()
+
+
 class Peer(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport, self.input = cast(asyncio.Transport, transport), b""
@@ -111,14 +123,16 @@ class Customer(Peer):
         self.wanted += count
         self.write(self.fill_window())
 
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self.write(self.fill_window())
+
     def fill_window(self) -> bytes:
-        output = b""
-        while self.in_flight < min(self.WINDOW, self.wanted - self.accepted):
-            self.in_flight += 1
-            self.sequence += 1
-            text = b"Your code is %06d. It is valid for ten minutes. Do not share it." % self.sequence
-            output += pdu(SUBMIT, self.sequence, short_message(b"4477%08d" % self.sequence, text))
-        return output
+        count = max(0, min(self.WINDOW, self.wanted - self.accepted) - self.in_flight)
+        numbers = range(self.sequence + 1, self.sequence + count + 1)
+        self.in_flight += count
+        self.sequence += count
+        return b"".join([CODE % (n.to_bytes(4), n, n % 1_000_000) for n in numbers])
 
     def on_pdu(self, command: int, status: int, sequence: int, body: bytes) -> bytes:
         if command == BIND | RESPONSE:
@@ -126,7 +140,6 @@ class Customer(Peer):
         elif command == SUBMIT | RESPONSE:
             self.in_flight -= 1
             self.accepted += status == 0
-            return self.fill_window()
         elif not command & RESPONSE:
             self.receipts += command == DELIVER
             return pdu(command | RESPONSE, sequence, b"\0" * (command == DELIVER))
