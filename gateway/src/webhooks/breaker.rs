@@ -23,13 +23,15 @@ pub struct Breaker {
     /// Grows by one with each success, so it doubles in a round trip.
     window: usize,
     failures: u32,
+    /// Failures since that of a first try.
+    failed_retries: u32,
     pauses: u32,
     pub resumes_at: Instant,
 }
 
 impl Breaker {
     pub fn new(now: Instant) -> Self {
-        Self { window: FIRST_WINDOW, failures: 0, pauses: 0, resumes_at: now }
+        Self { window: FIRST_WINDOW, failures: 0, failed_retries: 0, pauses: 0, resumes_at: now }
     }
 
     /// How many requests may be in flight.
@@ -45,8 +47,9 @@ impl Breaker {
         (self.window, self.failures, self.pauses) = (most.min(self.window + 1), 0, 0);
     }
 
-    pub fn failed(&mut self, failure: &Failure, now: Instant) {
+    pub fn failed(&mut self, failure: &Failure, is_retry: bool, now: Instant) {
         self.failures = self.failures.saturating_add(1);
+        self.failed_retries = if is_retry { self.failed_retries.saturating_add(1) } else { 0 };
         let (is_strained, retry_after) = match failure {
             Failure::Unanswered(_) => (true, None),
             Failure::Refused { status, retry_after } => {
@@ -58,9 +61,11 @@ impl Breaker {
             self.window = self.window.div_ceil(2);
             pause = retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
         }
+        // Any other status may be about one message or path, so there is no pause for it while
+        // events that have had no try are waiting.
+        let is_futile = is_strained || self.failed_retries >= STREAK;
         // Requests that fail together earn one pause.
-        if self.failures >= STREAK && now >= self.resumes_at {
-            // Any other status may be about one message or path, and good ones may be waiting.
+        if is_futile && self.failures >= STREAK && now >= self.resumes_at {
             self.pauses = if is_strained { self.pauses.saturating_add(1) } else { 1 };
             pause = pause.max(edge::backoff(self.pauses, FIRST_PAUSE, LONGEST_PAUSE));
         }

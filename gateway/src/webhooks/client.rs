@@ -42,7 +42,7 @@ const NOT_IN_A_TARGET: &AsciiSet =
 pub struct Client {
     /// The most recently used is last.
     idle: Mutex<Vec<Connection>>,
-    /// Ends the calls in flight, as failures.
+    /// Ends the calls in flight. Those that have no status yet fail.
     pub cut: CancellationToken,
 }
 
@@ -58,10 +58,7 @@ impl Client {
     /// Returns how many of the requests were taken, and why the next was not.
     pub async fn call(&self, call: &Call) -> (usize, Option<Failure>) {
         for (taken, (_, request)) in call.requests.iter().enumerate() {
-            let sent = self.cut.run_until_cancelled(self.send(call, request)).await;
-            if let Err(failure) =
-                sent.unwrap_or_else(|| Err(unanswered("no answer before we stopped")))
-            {
+            if let Err(failure) = self.send(call, request).await {
                 return (taken, Some(failure));
             }
         }
@@ -79,11 +76,12 @@ impl Client {
     async fn send(&self, call: &Call, request: &Request) -> Result<(), Failure> {
         let deadline = Instant::now() + REQUEST_TIMEOUT;
         let late = || unanswered(format_args!("no answer in {} s", REQUEST_TIMEOUT.as_secs()));
-        let asked = timeout_at(deadline, self.ask(call, request)).await;
+        let asked = self.cut.run_until_cancelled(timeout_at(deadline, self.ask(call, request)));
+        let asked = asked.await.ok_or_else(|| unanswered("no answer before we stopped"))?;
         let (connection, response) = asked.map_err(|_| late())??;
         let (head, body) = response.into_parts();
-        let body = timeout_at(deadline, to_bytes(Body::new(body), LONGEST_REPLY)).await;
-        let body = body.ok().and_then(Result::ok);
+        let body = timeout_at(deadline, to_bytes(Body::new(body), LONGEST_REPLY));
+        let body = self.cut.run_until_cancelled(body).await.and_then(|body| body.ok()?.ok());
         if body.is_some() {
             self.idle.lock().push(Connection { used_at: Instant::now(), ..connection });
         }

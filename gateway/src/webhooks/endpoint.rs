@@ -28,6 +28,7 @@ pub struct Call {
     pub url: Url,
     /// The URL is from the catalogue, and so may lead anywhere.
     pub is_operators: bool,
+    pub is_retry: bool,
     pub style: &'static dyn Style,
     /// Those not yet taken, each with its index.
     pub requests: Vec<(u32, Request)>,
@@ -126,7 +127,7 @@ impl Endpoint {
 
         let (customer, origin) = (&self.customer_name, &call.url.origin);
         if let Some(failure) = failure {
-            self.breaker.failed(&failure, now);
+            self.breaker.failed(&failure, call.is_retry, now);
             if let Some(skipped) = self.hush.allow(now) {
                 tracing::warn!("customer {customer}: webhook at {origin}: {failure}{skipped}");
                 self.is_blamed = true;
@@ -175,7 +176,8 @@ impl Endpoint {
         let requests = requests.filter(|(at, _)| !delivery.tries.taken.contains(at)).collect();
         let is_operators = matches!(self.name.as_str(), RECEIPT_URL | MO_URL);
         let (customer, url) = (customer.clone(), url.into_owned());
-        Some(Call { customer, url, is_operators, style, requests })
+        let is_retry = delivery.tries.count > 0;
+        Some(Call { customer, url, is_operators, is_retry, style, requests })
     }
 }
 

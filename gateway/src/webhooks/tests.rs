@@ -303,6 +303,21 @@ fn a_dead_endpoint_is_only_probed_and_its_backlog_drains_when_it_returns() {
 }
 
 #[test]
+fn refused_events_are_each_tried_at_once_and_then_only_probed() {
+    let mut rig = Rig::new("");
+    rig.moods.insert("a.test", Mood::Says(404, None));
+    rig.mail((0..300).map(|number| receipt(number, "http://a.test/gone")));
+    rig.mail([receipt(300, "http://a.test/good")]);
+    // One request at a time takes a step, and every other one is a retry.
+    rig.wait(STEP * 900);
+    assert!(rig.sent.iter().any(|(_, request, _)| request.target == "/good"));
+
+    rig.sent.clear();
+    rig.wait(10 * SECOND);
+    assert!((1..=45).contains(&rig.sent.len()), "{}", rig.sent.len());
+}
+
+#[test]
 fn a_hung_or_dead_endpoint_delays_none_of_the_customers_others() {
     let mut rig = Rig::new("concurrency = 3");
     rig.moods.extend([("hung.test", Mood::Hung), ("dead.test", Mood::Dead)]);

@@ -8,6 +8,7 @@ use catalogue::{Customer, WebhookStyle};
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
+use tokio::task::yield_now;
 
 use super::acme;
 use crate::webhooks::breaker::Failure;
@@ -55,6 +56,7 @@ impl Server {
             customer: customer.clone(),
             url: Url::parse(&format!("http://{host}:{}", self.port)).unwrap(),
             is_operators,
+            is_retry: false,
             style: style::of(WebhookStyle::Standard),
             requests: vec![(1, Request::default())],
         }
@@ -129,4 +131,26 @@ async fn no_target_can_change_the_host_or_add_a_header() {
     );
     let heard = server.heard.lock().concat();
     assert!(heard.starts_with(&start) && heard.contains("Basic YW5uOnB3\r\n"), "{heard}");
+}
+
+#[tokio::test]
+async fn a_cut_ends_a_hung_call_and_a_status_that_came_counts() {
+    let half = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\no";
+    let unanswered = Failure::Unanswered("no answer before we stopped".into());
+    for (reply, expected) in [("", (0, Some(unanswered))), (half, (1, None))] {
+        let (server, client) = (Server::start(&[reply]).await, Client::default());
+        let call = server.call(&acme(""), "127.0.0.1", true);
+        let cut = async {
+            while !server.heard.lock().concat().ends_with("\r\n\r\n") {
+                yield_now().await;
+            }
+            // The reply is in the socket, and each turn lets this one thread read it.
+            for _ in 0..1000 {
+                yield_now().await;
+            }
+            client.cut.cancel();
+        };
+        let called = tokio::time::timeout(Duration::from_secs(15), client.call(&call));
+        assert_eq!(tokio::join!(called, cut).0, Ok(expected));
+    }
 }
