@@ -82,6 +82,8 @@ async fn send(api: &Api, connection: &Connection, request: Request) -> Result<()
         _ => UNAUTHORISED,
     })?;
     let submissions = submissions::read(&params, &caller.customer, Timestamp::now())?;
+    let room = submissions::room_for(&submissions);
+    let _counted = api.budget.take(&caller.customer.name, room).ok_or(TRY_LATER)?;
     let submitted = api.submit(&caller, submissions).await;
     submitted.map(drop).map_err(|rejection| reply_to(rejection, &params))
 }

@@ -17,6 +17,8 @@ pub const BAD_SENDER: Reply = bad("Sender misformed or not allowed, rejected");
 const MOST_RECIPIENTS: usize = 10_000;
 /// Of text and URL, over all recipients.
 const MOST_BYTES: usize = 4 << 20;
+/// About what a stored part takes besides those.
+const RECORD_BYTES: usize = 128;
 /// Of the URLs of a message's parts, which all travel in its record.
 const MOST_URL_BYTES: usize = 64 << 10;
 const LONGEST_ACCOUNT: usize = 64;
@@ -50,8 +52,7 @@ pub fn read(
         tlvs: meta_data(params, &customer.tlv_names).ok_or(misformed!("Meta-Data"))?,
         ..Sm::default()
     };
-    let tlv_bytes: usize = sm.tlvs.iter().map(|tlv| size_of::<Tlv>() + tlv.value.len()).sum();
-    if recipients.len() * (sm.short_message.len() + callback.url.len() + tlv_bytes) > MOST_BYTES {
+    if recipients.len() * bytes_of(&sm, &callback) > MOST_BYTES {
         return Err(TOO_LARGE);
     }
     let time = |name, wrong| number(params, name, u32::MAX, wrong).map(|it| minutes_from(now, it));
@@ -67,6 +68,16 @@ pub fn read(
         submission
     };
     Ok(recipients.into_iter().map(to).collect())
+}
+
+/// About what they take while they are stored, which can be a hundred times their request.
+pub fn room_for(submissions: &[Submission]) -> usize {
+    submissions.iter().map(|it| RECORD_BYTES + bytes_of(&it.sm, &it.callback)).sum()
+}
+
+fn bytes_of(sm: &Sm, callback: &Callback) -> usize {
+    let tlv_bytes: usize = sm.tlvs.iter().map(|tlv| size_of::<Tlv>() + tlv.value.len()).sum();
+    sm.short_message.len() + callback.url.len() + tlv_bytes
 }
 
 /// Kannel itself writes -1 for a number that is not set.

@@ -30,6 +30,13 @@ fn each_recipient_gets_one_message_and_a_lost_plus_does_no_harm() {
 }
 
 #[test]
+fn a_text_takes_room_for_each_of_its_recipients() {
+    let crowd = String::from_iter((1..=1000).map(|number| format!("+{number}")));
+    let sent = read(&format!("to={crowd}&text={}", "a".repeat(3000))).unwrap();
+    assert!((3_000_000..4_000_000).contains(&submissions::room_for(&sent)));
+}
+
+#[test]
 fn text_is_read_in_its_charset_and_never_replaced() {
     for (query, data_coding, body) in [
         ("text=%40%E2%82%AC", 0, &b"\x00\x1B\x65"[..]),
