@@ -86,7 +86,8 @@ async fn run(
             Some(served) => served,
             None => {
                 serving.as_mut().graceful_shutdown();
-                timeout(drain_timeout, serving).await.unwrap_or(Ok(()))
+                let Ok(served) = timeout(drain_timeout, serving).await else { return };
+                served
             }
         }
     };
