@@ -11,6 +11,7 @@ use proto::records::{KeyedAnswer, KeyedRequest};
 use proto::topics::REQUESTS;
 use stream::{Address, Outgoing, Signal};
 use tokio::time::timeout;
+use web::Problem;
 
 use super::submit::Prepared;
 use super::{Api, Caller, Rejection, Submission};
@@ -28,6 +29,8 @@ pub struct Key {
 }
 
 pub enum KeyedRejection {
+    /// No submission could be made of it.
+    Mistaken(Problem),
     Rejected(Rejection),
     /// The key was first used for another request.
     Reused,
@@ -49,11 +52,12 @@ impl Api {
         &self,
         caller: &Caller,
         key: Key,
-        submissions: Vec<Submission>,
+        submissions: Result<Vec<Submission>, Problem>,
     ) -> Result<KeyedAnswer, KeyedRejection> {
         let mut request = KeyedRequest { key: key.name, ..KeyedRequest::default() };
         request.answer.digest = key.digest.clone();
-        let refusal = match self.admit_keyed(caller, submissions) {
+        let submissions = submissions.map_err(KeyedRejection::Mistaken);
+        let refusal = match submissions.and_then(|it| self.admit_keyed(caller, it)) {
             Ok(Prepared { parts, accepted }) => {
                 request.parts = parts.into_iter().map(|(_, part)| part).collect();
                 request.answer.accepted = accepted;

@@ -5,9 +5,10 @@ use std::thread;
 use serde_json::json;
 
 use super::client::{ACME, GLOBEX, Http, tokens};
-use super::{message, reload};
+use super::{message, message_with, reload};
 use crate::harness::{Carrier, Config, Engine, Gateway, start, until};
 use crate::roles::Member;
+use crate::webhooks::receiver::Receiver;
 
 on_both_engines!(a_retry_gets_its_first_answer_whatever_has_happened_since);
 
@@ -56,6 +57,23 @@ fn a_retry_gets_its_first_answer_whatever_has_happened_since(engine: Engine) {
     let again = acme.with(KEY).post("/v1/messages", &message("Once"));
     assert_eq!(again.header("idempotent-replayed"), Some("true"));
     assert_eq!(carrier.texts(), ["Once"; 2]);
+}
+
+#[test]
+fn a_retry_gets_its_first_answer_though_its_url_is_no_longer_allowed() {
+    let receiver = Receiver::start();
+    let allowed = "customers.acme.webhook.allowed_networks = ['127.0.0.1']";
+    let (carrier, mut gateway) = start(Engine::Embedded, &(tokens() + allowed));
+    let acme = Http::to(&gateway, ACME);
+    let message = message_with("receipt_url", json!(receiver.url("/")));
+    let first = acme.with(KEY).send(&message);
+    receiver.next();
+
+    reload(&mut gateway, "customers.acme.webhook.allowed_networks = []");
+    until("the change", || (acme.post("/v1/estimates", &message).status == 422).then_some(()));
+    assert_eq!(acme.with(KEY).send(&message), first);
+    let another = acme.with("Idempotency-Key: another").post("/v1/messages", &message);
+    assert_eq!((another.problem(), carrier.texts().len()), ((422, "receipt_url"), 1));
 }
 
 #[test]

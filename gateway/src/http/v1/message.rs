@@ -37,7 +37,7 @@ pub struct Message {
     #[schema(minimum = 1, maximum = 4294967295_u32, format = Int64)]
     pub valid_for: Option<u32>,
     /// An http or https URL to post its receipt to, in place of the account's webhook.
-    #[schema(max_length = 2048)]
+    #[schema(max_length = 4096)]
     pub receipt_url: Option<String>,
     /// Your own name for it, which comes back in its receipt.
     #[schema(max_length = 255)]

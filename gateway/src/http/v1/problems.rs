@@ -52,6 +52,7 @@ impl Form {
 
     pub fn keyed_rejection(self, rejection: KeyedRejection) -> Problem {
         match rejection {
+            KeyedRejection::Mistaken(problem) => problem,
             KeyedRejection::Rejected(rejection) => self.rejection(rejection),
             KeyedRejection::Reused => {
                 invalid("this key was used for another request; make a new one")

@@ -142,9 +142,9 @@ async fn submit(
     form: Form,
     messages: impl IntoIterator<Item = Message>,
 ) -> Result<Response, Problem> {
-    let submissions = submissions(&caller.customer, form, messages)?;
+    let submissions = submissions(&caller.customer, form, messages);
     let (accepted, is_repeat) = match key {
-        None => (api.submit(caller, submissions).await.map_err(|it| form.rejection(it))?, false),
+        None => (api.submit(caller, submissions?).await.map_err(|it| form.rejection(it))?, false),
         Some(key) => {
             // Boxed, so that a request without a key does not carry its room.
             let answer = Box::pin(api.submit_once(caller, key, submissions)).await;
