@@ -54,6 +54,10 @@ impl Pattern {
         })
     }
 
+    pub fn is_prefix(&self) -> bool {
+        self.is_prefix
+    }
+
     pub fn text(&self) -> &str {
         str::from_utf8(&self.text).expect("it was made of a str")
     }
@@ -137,6 +141,11 @@ pub(crate) type PatternSet = PatternMap<()>;
 impl PatternSet {
     pub fn has(&self, address: &[u8]) -> bool {
         self.closest(address).is_some()
+    }
+
+    /// Prefixes do not count.
+    pub fn has_exactly(&self, address: &[u8]) -> bool {
+        self.exact.contains_key(address)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Lists of numbers and senders, written in place or kept in a file.
 
+use std::collections::BTreeSet;
+
 use crate::error::Result;
 use crate::item::Item;
 use crate::prefix::{self, Pattern, PatternSet};
@@ -95,7 +97,32 @@ impl Entries {
     }
 }
 
-pub(super) fn blocked(value: &Value) -> Result<PatternSet> {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Blocked {
+    patterns: PatternSet,
+    /// What may be the country codes of its whole numbers: their first one, two and three digits.
+    codes: BTreeSet<String>,
+}
+
+impl Blocked {
+    pub fn has(&self, number: &[u8]) -> bool {
+        self.patterns.has(number)
+    }
+
+    /// For a number as it leaves. A national one has no country, so any that is listed will do.
+    pub fn has_national(&self, number: &[u8]) -> bool {
+        number.strip_prefix(b"0").is_some_and(|digits| {
+            let mut whole = Vec::new();
+            self.codes.iter().any(|code| {
+                whole.clear();
+                whole.extend(code.as_bytes().iter().chain(digits));
+                self.patterns.has_exactly(&whole)
+            })
+        })
+    }
+}
+
+pub(super) fn blocked(value: &Value) -> Result<Blocked> {
     let patterns = NUMBERS.in_place_or_file(value)?;
     if patterns.is_empty() && value.toml.is_table() {
         value.place.warn("the file has no entries, so nothing is blocked");
@@ -105,5 +132,9 @@ pub(super) fn blocked(value: &Value) -> Result<PatternSet> {
             "{national} has no country code, so it does not block the same number written with one"
         ));
     }
-    Ok(patterns.into_iter().collect())
+    let numbers = patterns.iter().filter(|it| !it.is_prefix()).map(Pattern::text);
+    let starts = BTreeSet::from_iter(numbers.filter_map(|it| it.get(..3)));
+    let codes =
+        starts.into_iter().flat_map(|it| [&it[..1], &it[..2], it].map(String::from)).collect();
+    Ok(Blocked { codes, patterns: patterns.into_iter().collect() })
 }

@@ -19,6 +19,7 @@ use costs::Costs;
 use foldhash::{HashMap, HashSet};
 pub use index::Condition;
 use index::{Conditions, Index, Passed};
+use list::Blocked;
 pub use networks::Network;
 use networks::Networks;
 use owners::Owners;
@@ -31,7 +32,7 @@ use terms::Terms;
 pub use words::{Wish, Words};
 
 use crate::error::Result;
-use crate::prefix::{self, PatternSet};
+use crate::prefix;
 use crate::reader::Table;
 use crate::{Catalogue, Lane, schema};
 
@@ -70,7 +71,7 @@ pub struct Routing {
     routes: Vec<Route>,
     index: Index,
     networks: Networks,
-    blocked: PatternSet,
+    blocked: Blocked,
     /// Only of the customers that have any but the default.
     terms: HashMap<String, Terms>,
     costs: HashMap<String, Costs>,
@@ -101,6 +102,13 @@ impl Routing {
         }
         let number = route.rewrite.number(query.number);
         number.as_ref().map_or(Ok(()), |number| check(number.as_bytes()))?;
+        let sent = normalise(number.as_ref().map_or(query.number, String::as_bytes));
+        if self.blocked.has_national(sent) {
+            return Err(Barred::BlockedForAll);
+        }
+        if terms.is_some_and(|it| it.blocked.has_national(sent)) {
+            return Err(Barred::BlockedForCustomer);
+        }
         Ok(Decision { route, lane: route.lane.unwrap_or_else(|| self.class(query)), number })
     }
 

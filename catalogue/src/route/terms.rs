@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::list::{self, SENDERS};
+use super::list::{self, Blocked, SENDERS};
 use super::words::{self, OptOut};
 use crate::error::Result;
 use crate::prefix::{self, PatternSet};
@@ -18,7 +18,7 @@ pub(super) struct Terms {
     priority_class: Option<Lane>,
     /// `None` allows any.
     senders: Option<PatternSet>,
-    pub blocked: PatternSet,
+    pub blocked: Blocked,
     pub opt_out: Option<OptOut>,
 }
 

@@ -48,6 +48,17 @@ fn no_spelling_or_rewriting_gets_a_number_past_a_block_list() {
 }
 
 #[test]
+fn a_number_that_leaves_in_national_form_is_blocked_by_its_international_entry() {
+    let barred = |route, number| {
+        let config = acme("blocked = ['+447700900123', '+353850000001']", route);
+        config.catalogue.routing().decide(&to(number)).is_err()
+    };
+    assert!(barred("", "07700900123") && barred("", "0850000001"));
+    assert!(!barred("", "07700900124"));
+    assert!(!barred("rewrite_number = { 0 = '33' }", "07700900123"));
+}
+
+#[test]
 fn a_national_number_in_a_block_list_earns_a_warning() {
     assert!(warnings("routing.blocked = ['07700900123']").contains("has no country code"));
 }
