@@ -41,6 +41,9 @@ impl Policy for Attempts {
             && let Err(cause) =
                 edge::fit(&mut outbound.message, supplier.map_or(&common, |it| &it.profile))
         {
+            if let Some(to) = next_supplier(&outbound, &catalogue, &self.links) {
+                return hand_over(outbound, &to, Why::Unfit(cause), cx);
+            }
             fail(outbound.message, State::Rejected, cause, cx);
             return None;
         }

@@ -12,6 +12,8 @@ pub enum Why {
     /// The supplier is down or failing. Only then may the message come back to it.
     Unusable,
     Refused(Status),
+    /// The supplier's profile cannot carry the text.
+    Unfit(Cause),
     /// The operator moved the message, or removed the supplier.
     Ordered,
 }
@@ -39,6 +41,7 @@ pub fn hand_over(outbound: Outbound, to: &str, why: Why, cx: &mut Context) -> Op
     let (cause, peer_error) = match why {
         Why::Unusable => (Cause::SupplierDown, String::new()),
         Why::Refused(status) => (Cause::Refused, code(status)),
+        Why::Unfit(cause) => (cause, String::new()),
         Why::Ordered => (Cause::Moved, String::new()),
     };
     let event = message.event(Kind::Rerouted, State::Pending, cx.now());

@@ -163,6 +163,21 @@ fn a_message_never_returns_to_a_supplier_that_refused_it() {
 }
 
 #[test]
+fn a_text_that_its_supplier_cannot_carry_takes_a_fallback_or_else_is_rejected() {
+    for has_choice in [true, false] {
+        let mut rig = Rig::new("profile.alphabets = ['gsm']");
+        let mut outbound = rig.with_choice(1);
+        outbound.message.header.data_coding = 8;
+        outbound.message.contents[0].body = vec![0x4F, 0x60].into();
+        outbound.message.fallbacks.retain(|_| has_choice);
+        rig.offer(outbound);
+        rig.wait(SECOND);
+        assert_eq!(rig.story() == [TO_SPARE], has_choice);
+        assert_eq!(rig.endings() == [(State::Rejected, Cause::Alphabet)], !has_choice);
+    }
+}
+
+#[test]
 fn links_that_flap_move_a_message_only_so_often() {
     let mut rig = Rig::new("");
     let mut outbound = rig.with_choice(1);
