@@ -6,15 +6,17 @@ use proto::records::Id;
 /// 2^64 over the golden ratio.
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 
-/// The suppliers' places in the route, in the order in which they are tried.
+/// The suppliers' places in the route, in order of preference.
 pub fn order(decision: &Decision, routing: &Routing, submitted: &[u8]) -> Order {
     let suppliers = &decision.route.suppliers;
     let mut order = Order::from_iter(0..suppliers.len());
-    if decision.route.choice == Choice::Cheapest {
-        order.sort_by_cached_key(|at| {
+    match &decision.route.choice {
+        Choice::InOrder => {}
+        Choice::ByWeight(weights) => order.sort_by_key(|at| weights[*at] == 0),
+        Choice::Cheapest => order.sort_by_cached_key(|at| {
             let cost = cost(&suppliers[*at], decision, routing, submitted);
             (cost.is_none(), cost)
-        });
+        }),
     }
     order
 }
@@ -33,24 +35,26 @@ pub fn cost(
     routing.cost(supplier, rewritten.map_or(submitted, String::as_bytes))
 }
 
+/// The order in which one message tries the suppliers. Weights draw every place and not only the
+/// first, so a queue that leaves a supplier is shared out as new messages are.
+pub fn turns(choice: &Choice, order: &[usize], id: Id) -> Order {
+    let mut turns = Order::from_slice(order);
+    let Choice::ByWeight(weights) = choice else { return turns };
+    // Ids count up, and these multiples of them fill the range evenly, whatever their step.
+    let mut point = id.low.wrapping_mul(GOLDEN);
+    for place in 0..turns.len() {
+        let open = &mut turns[place..];
+        let Some((at, rest)) = share_at(point, open.iter().map(|it| weights[*it])) else { break };
+        open[..=at].rotate_right(1);
+        point = rest;
+    }
+    turns
+}
+
 /// `admits` is asked about each supplier at most once, and about none after it has said yes.
-pub fn pick(choice: &Choice, order: &[usize], id: Id, admits: impl Fn(usize) -> bool) -> usize {
-    let mut open = Order::from_slice(order);
-    if open.len() == 1 {
-        return order[0];
-    }
-    if let Choice::ByWeight(weights) = choice {
-        // Ids count up, and these multiples of them fill the range evenly, whatever their step.
-        let mut point = id.low.wrapping_mul(GOLDEN);
-        while let Some((at, rest)) = share_at(point, open.iter().map(|it| weights[*it])) {
-            let supplier = open.remove(at);
-            if admits(supplier) {
-                return supplier;
-            }
-            point = rest;
-        }
-    }
-    open.into_iter().find(|supplier| admits(*supplier)).unwrap_or(order[0])
+pub fn pick(turns: &[usize], admits: impl Fn(usize) -> bool) -> usize {
+    let admitted = turns.iter().find(|supplier| turns.len() == 1 || admits(**supplier));
+    *admitted.unwrap_or(&turns[0])
 }
 
 /// Lays the weights end to end over the range of a `u64`. Returns the one that `point` falls in,
@@ -75,7 +79,7 @@ mod tests {
         let mut counts = vec![0; weights.len()];
         for message in 0..10_000 {
             let id = Id { high: 0, low: (u64::MAX - 999).wrapping_add(message * step) };
-            counts[pick(&choice, &order, id, |it| !down.contains(&it))] += 1;
+            counts[pick(&turns(&choice, &order, id), |it| !down.contains(&it))] += 1;
         }
         counts
     }
@@ -102,6 +106,6 @@ mod tests {
     fn a_supplier_without_a_weight_only_stands_by() {
         assert_eq!(shares(&[0, 3, 1], 1, &[1]), [0, 0, 10_000]);
         assert_eq!(shares(&[3, 0, 1], 1, &[0, 2]), [0, 10_000, 0]);
-        assert_eq!(shares(&[3, 0, 1], 1, &[0, 1, 2]), [10_000, 0, 0]);
+        assert_close(shares(&[3, 0, 1], 1, &[0, 1, 2]), &[7500, 0, 2500]);
     }
 }

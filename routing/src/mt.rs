@@ -22,11 +22,11 @@ pub fn route<'a>(
     let decision = decision.map_err(|barred| Refusal::from(barred).cause)?;
     let route = decision.route;
     let order = choice::order(&decision, routing, &submitted.destination);
-    let admits = |at: usize| links.admits(&route.suppliers[at]);
-    let chosen = choice::pick(&route.choice, &order, message.id, admits);
+    let turns = choice::turns(&route.choice, &order, message.id);
+    let chosen = choice::pick(&turns, |at| links.admits(&route.suppliers[at]));
 
     message.supplier.clone_from(&route.suppliers[chosen]);
-    let others = order.into_iter().filter(|at| *at != chosen);
+    let others = turns.into_iter().filter(|at| *at != chosen);
     message.fallbacks = others.map(|at| route.suppliers[at].clone()).collect();
     apply(&decision, message);
     Ok(route)

@@ -143,8 +143,12 @@ fn outcome(
 }
 
 fn reply(rig: &mut Rig, data_coding: u32, body: &str) {
+    reply_from(rig, &format!("+{HANDSET}"), data_coding, body);
+}
+
+fn reply_from(rig: &mut Rig, sender: &str, data_coding: u32, body: &str) {
     let mut part = mo(part(1, 1, body));
-    (part.header.source, part.header.data_coding) = (format!("+{HANDSET}").into(), data_coding);
+    (part.header.source, part.header.data_coding) = (sender.to_owned().into(), data_coding);
     rig.send(part);
     assert_eq!(rig.deliveries()[0].message.customer, "acme");
 }
@@ -203,6 +207,44 @@ fn stop_bars_one_customer_from_one_handset_until_start() {
     reply(&mut rig, 0, "Start");
     assert_eq!(outcome(&mut rig, "acme", "Shop", HANDSET), None);
     rig.assert_done();
+}
+
+#[test]
+fn stop_and_start_count_with_or_without_the_country_code() {
+    let spellings = [HANDSET, "07700900123", "7700900123"];
+    for (stop, start) in spellings.into_iter().flat_map(|stop| spellings.map(|start| (stop, start)))
+    {
+        let (mut rig, _) = with_rules();
+        reply_from(&mut rig, stop, 0, "STOP");
+        for number in spellings {
+            assert_eq!(outcome(&mut rig, "acme", "Shop", number), Some(Cause::OptedOut), "{stop}");
+        }
+        assert_eq!(outcome(&mut rig, "acme", "Shop", "447800900123"), None);
+        reply_from(&mut rig, start, 0, "START");
+        assert_eq!(spellings.map(|it| outcome(&mut rig, "acme", "Shop", it)), [None; 3]);
+        rig.assert_done();
+    }
+}
+
+#[test]
+fn a_queue_that_leaves_a_weighted_supplier_is_shared_by_the_other_weights() {
+    let supplier = |name| {
+        format!(
+            "suppliers.{name} = {{ address = '{name}:1', system_id = 'us', password = 'pw' }}\n"
+        )
+    };
+    let text = String::from_iter(["standby", "a", "b", "c"].map(supplier))
+        + "routes = [{ suppliers = ['standby', 'a', 'b', 'c'], weights = { a = 4, b = 3, c = 1 } }]";
+    let (catalogue, links) = (Catalogue::parse(&text).unwrap(), view::Links::default());
+    let mut next_is_b = 0;
+    for low in 0..800 {
+        let mut message = proto::records::Message::default();
+        (message.id.low, message.header.destination) = (low, HANDSET.into());
+        ::routing::route(&mut message, &catalogue, &links).unwrap();
+        assert_eq!(message.fallbacks[2], "standby");
+        next_is_b += u32::from(message.supplier == "a" && message.fallbacks[0] == "b");
+    }
+    assert!(next_is_b.abs_diff(300) <= 5, "{next_is_b}");
 }
 
 #[test]

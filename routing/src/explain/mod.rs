@@ -155,7 +155,10 @@ impl Explanation {
         self.rewritten_from = Some(shown(&message.header.source)).filter(|it| *it != self.from);
         self.rewritten_to = Some(shown(&message.header.destination)).filter(|it| *it != self.to);
         self.tlvs = message.added_tlvs().iter().map(|tlv| tlv.tag).collect();
-        self.suppliers = candidates(&message, &decision, catalogue, links);
+        match candidates(&message, &decision, catalogue, links) {
+            Ok(suppliers) => self.suppliers = suppliers,
+            Err(cause) => self.fail(None, Some(cause), "no supplier's profile can carry it"),
+        }
     }
 
     fn follow_mo(&mut self, mut message: Message, catalogue: &Catalogue) {
@@ -199,34 +202,43 @@ impl Explanation {
     }
 }
 
+/// An error says why none of them can carry the text.
 fn candidates(
     message: &Message,
     decision: &Decision,
     catalogue: &Catalogue,
     links: &Links,
-) -> Vec<Candidate> {
+) -> Result<Vec<Candidate>, Cause> {
     let (route, routing) = (decision.route, catalogue.routing());
     let number = &message.submitted().destination;
     let standings = Vec::from_iter(route.suppliers.iter().map(|name| links.standing(name)));
     let order = choice::order(decision, routing, number);
+    let parts_at = |name: &String| {
+        let mut message = message.clone();
+        let supplier = catalogue.supplier(name).ok_or(Cause::NoRoute)?;
+        edge::fit(&mut message, &supplier.profile).map(|()| message.contents.len())
+    };
+    let parts = Vec::from_iter(route.suppliers.iter().map(parts_at));
+    if let Some(Err(cause)) = parts.last().filter(|_| parts.iter().all(Result::is_err)) {
+        return Err(*cause);
+    }
     let mut picks = vec![0u32; order.len()];
     for low in 0..SAMPLES {
-        let id = Id { high: 0, low };
-        picks[choice::pick(&route.choice, &order, id, |at| standings[at].is_usable())] += 1;
+        let mut turns = choice::turns(&route.choice, &order, Id { high: 0, low });
+        // A supplier passes on what its profile cannot carry.
+        turns.retain(|at| parts[*at].is_ok());
+        picks[choice::pick(&turns, |at| standings[at].is_usable())] += 1;
     }
-    let candidate = |at: usize| {
-        let (name, mut message) = (&route.suppliers[at], message.clone());
-        let fitted = edge::fit(&mut message, &catalogue.supplier(name)?.profile);
-        Some(Candidate {
-            supplier: name.clone(),
-            standing: format!("{:?}", standings[at]).to_lowercase(),
-            percent: (f64::from(picks[at]) * 1000.0 / SAMPLES as f64).round() / 10.0,
-            cost: choice::cost(name, decision, routing, number).map(|cost| cost.to_string()),
-            parts: fitted.is_ok().then_some(message.contents.len()),
-            cause: fitted.err().map(word),
-        })
+    let candidate = |at: usize| Candidate {
+        supplier: route.suppliers[at].clone(),
+        standing: format!("{:?}", standings[at]).to_lowercase(),
+        percent: (f64::from(picks[at]) * 1000.0 / SAMPLES as f64).round() / 10.0,
+        cost: choice::cost(&route.suppliers[at], decision, routing, number)
+            .map(|it| it.to_string()),
+        parts: parts[at].ok(),
+        cause: parts[at].err().map(word),
     };
-    order.iter().copied().filter_map(candidate).collect()
+    Ok(order.iter().copied().map(candidate).collect())
 }
 
 fn shown(address: &[u8]) -> String {

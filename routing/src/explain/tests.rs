@@ -52,3 +52,18 @@ fn a_question_needs_a_peer_that_exists() {
     assert_eq!(error(by("acne")).to_string(), r#"there is no customer "acne""#);
     assert_eq!(error(Question { mo: true, ..by("acme") }), BadQuestion::WrongPeer);
 }
+
+#[test]
+fn it_passes_over_suppliers_that_cannot_carry_the_text() {
+    let question = Question { text: "你好".into(), ..to("447700900123") };
+    let with_narrow = |suppliers: &str| {
+        let narrow = "suppliers.d = { address = 'd:1', system_id = 'us', password = 'pw', \
+                      profile.alphabets = ['gsm'] }";
+        let text = CATALOGUE.replace("['c', 'a', 'b']", suppliers) + narrow;
+        explain(&question, &Catalogue::parse(&text).unwrap(), &Links::default()).unwrap()
+    };
+    let suppliers = with_narrow("['d', 'c']").suppliers;
+    let shares = suppliers.iter().map(|it| (it.cause.as_deref(), it.percent));
+    assert_eq!(Vec::from_iter(shares), [(Some("alphabet"), 0.0), (None, 100.0)]);
+    assert_eq!(with_narrow("['d']").failure.unwrap().cause.unwrap(), "alphabet");
+}
