@@ -17,6 +17,6 @@ USER 10001
 # Every command reads ./smsluice.toml. Mount yours here, with data_dir = "/var/lib/smsluice".
 WORKDIR /etc/smsluice
 VOLUME /var/lib/smsluice
-EXPOSE 2775 9775
+EXPOSE 2775 8080 9775
 ENTRYPOINT ["smsluice"]
 CMD ["run"]

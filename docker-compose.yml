@@ -4,7 +4,8 @@
 #   docker compose exec gateway-1 smsluice send "Hello"
 #   docker compose exec gateway-1 smsluice status
 #
-# Customers bind to 127.0.0.1:2775 as acme, with the password s3cret.
+# Customers bind to 127.0.0.1:2775 as acme, with the password s3cret, or use the HTTP API on
+# 127.0.0.1:8080 with the token below.
 name: smsluice
 
 x-smsluice: &smsluice
@@ -19,6 +20,7 @@ x-node: &node
   environment:
     SMSLUICE_CLUSTER_KEY: ${SMSLUICE_CLUSTER_KEY:-5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a}
     ACME_PASSWORD: ${ACME_PASSWORD:-s3cret}
+    ACME_TOKEN: ${ACME_TOKEN:-a-token-for-trying-out-only}
   configs:
     - { source: smsluice, target: /etc/smsluice/smsluice.toml }
   depends_on:
@@ -30,7 +32,7 @@ services:
   haproxy:
     image: haproxy:3.2
     restart: unless-stopped
-    ports: ["127.0.0.1:2775:2775"]
+    ports: ["127.0.0.1:2775:2775", "127.0.0.1:8080:8080"]
     configs:
       - { source: haproxy, target: /usr/local/etc/haproxy/haproxy.cfg }
     # Its soft stop would wait for binds, which never end by themselves.

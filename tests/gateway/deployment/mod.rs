@@ -8,12 +8,13 @@ use std::net::SocketAddr;
 use std::process::Command;
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 use smpp::{BindKind, Status};
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
 use self::stack::{GATEWAYS, Stack};
+use crate::api::client::Http;
 use crate::harness::wire::{self, Wire};
 use crate::harness::{Client, PASSWORD, Process, long_text, single, until, wait};
 
@@ -29,6 +30,7 @@ fn compose() -> Value {
     }
     command.args(["--file=docker-compose.yml", "--env-file=/dev/null", "config", "--format=json"]);
     command.current_dir(ROOT).env_remove("ACME_PASSWORD").env_remove("SMSLUICE_CLUSTER_KEY");
+    command.env_remove("ACME_TOKEN");
     serde_json::from_str(&Process::spawn(&mut command).success()).unwrap()
 }
 
@@ -65,7 +67,7 @@ fn the_compose_file_is_valid_and_publishes_on_loopback_only() {
     let compose = compose();
     let services = compose["services"].as_object().unwrap().values();
     let ports = services.filter_map(|service| service["ports"].as_array()).flatten();
-    assert_eq!(Vec::from_iter(ports.map(|port| &port["host_ip"])), ["127.0.0.1"; 2]);
+    assert_eq!(Vec::from_iter(ports.map(|port| &port["host_ip"])), ["127.0.0.1"; 3]);
 }
 
 #[test]
@@ -80,6 +82,11 @@ fn the_compose_services_work_as_plain_processes_behind_haproxy() {
     let acme = customer(balancer.port.address);
     acme.expect_delivered(&acme.send(&long_text(3)));
     acme.unbind();
+    let api = Http::at(balancer.http.address, "a-token-for-trying-out-only");
+    let message = json!({"to": "+447700900123", "text": "Hi"});
+    until("a send to be stored", || {
+        (api.post("/v1/messages", &message).status == 202).then_some(())
+    });
 
     for balancer in [&stack.balancer("send-proxy"), &balancer] {
         let mut wire = stranger(balancer.port.address);

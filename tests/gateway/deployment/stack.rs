@@ -16,6 +16,7 @@ pub const GATEWAYS: [&str; 2] = ["gateway-1", "gateway-2"];
 pub struct Node {
     pub process: Process,
     pub smpp: Port,
+    http: Port,
     admin: Port,
     _dir: TempDir,
 }
@@ -33,6 +34,7 @@ impl Node {
 pub struct Balancer {
     pub process: Process,
     pub port: Port,
+    pub http: Port,
     _dir: TempDir,
 }
 
@@ -58,10 +60,17 @@ impl Stack {
 
     /// HAProxy, with this keyword in place of the file's `send-proxy-v2`.
     pub fn balancer(&self, send_proxy: &str) -> Balancer {
-        let (port, dir) = (Port::reserve(), TempDir::new().unwrap());
+        let (port, http, dir) = (Port::reserve(), Port::reserve(), TempDir::new().unwrap());
         let servers = GATEWAYS.map(|name| format!("{}:2775 port 9775", ip(&self.compose, name)));
-        let mut changes =
-            vec![("0.0.0.0:2775", port.address.to_string()), ("send-proxy-v2", send_proxy.into())];
+        let apis = GATEWAYS.map(|name| format!("{}:8080", ip(&self.compose, name)));
+        let mut changes = vec![
+            ("0.0.0.0:2775", port.address.to_string()),
+            ("0.0.0.0:8080", http.address.to_string()),
+            ("send-proxy-v2", send_proxy.into()),
+        ];
+        for (api, name) in apis.iter().zip(GATEWAYS) {
+            changes.push((api, self.nodes[name].http.address.to_string()));
+        }
         for (server, name) in servers.iter().zip(GATEWAYS) {
             let Node { smpp, admin, .. } = &self.nodes[name];
             changes.push((server, format!("{} port {}", smpp.address, admin.address.port())));
@@ -70,26 +79,26 @@ impl Stack {
         fs::write(&path, substitute(&mounted(&self.compose, "haproxy"), &changes)).unwrap();
         let process = Process::spawn(Command::new("haproxy").arg("-db").arg("-f").arg(path));
         until("HAProxy to listen", || TcpStream::connect(port.address).ok());
-        Balancer { process, port, _dir: dir }
+        Balancer { process, port, http, _dir: dir }
     }
 }
 
 fn start_node(compose: &Value, service: &Value, broker: SocketAddr, supplier: SocketAddr) -> Node {
-    let (smpp, admin, dir) = (Port::reserve(), Port::reserve(), TempDir::new().unwrap());
+    let ([smpp, http, admin], dir) = ([(); 3].map(|()| Port::reserve()), TempDir::new().unwrap());
     let kafka = &compose["services"]["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"];
     let changes = [
         (service["volumes"][0]["target"].as_str().unwrap(), "data".into()),
         ("0.0.0.0:2775", smpp.address.to_string()),
+        ("0.0.0.0:8080", http.address.to_string()),
         ("0.0.0.0:9775", admin.address.to_string()),
         (ip(compose, "haproxy"), "127.0.0.1".into()),
         (kafka.as_str().unwrap().trim_start_matches("PLAINTEXT://"), broker.to_string()),
         ("supplier:2776", supplier.to_string()),
     ];
-    let file =
-        substitute(&mounted(compose, "smsluice"), &changes) + "[http]\nlisten = '127.0.0.1:0'";
+    let file = substitute(&mounted(compose, "smsluice"), &changes);
     fs::write(dir.path().join("smsluice.toml"), file).unwrap();
     let process = Process::spawn(command(service, &[]).current_dir(dir.path()));
-    Node { process, smpp, admin, _dir: dir }
+    Node { process, smpp, http, admin, _dir: dir }
 }
 
 /// The built binary, with a service's arguments and environment.
