@@ -80,6 +80,10 @@ impl Bind {
         self.abort_at.get_or_insert(now.instant + drain_timeout);
     }
 
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.abort_at.is_some()
+    }
+
     pub fn signal(&mut self, signal: Signal) {
         let (tickets, is_stored) = match signal {
             Signal::Note(note) => return self.taker.as_mut().map_or((), |it| it.receive(note)),

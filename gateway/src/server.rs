@@ -59,7 +59,7 @@ pub async fn turn_away(door: Arc<Door>) {
             if session.is_over() { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
-        socket.close(&mut session).await;
+        socket.close_after_peer(&mut session).await;
     };
     door.serve(None, CancellationToken::new(), refuse).await;
 }
@@ -104,7 +104,12 @@ impl Server {
         {
             door.complain(format_args!("closed {from}: {mistake}"));
         }
-        socket.close(&mut bind.session).await;
+        match bind.closed_by {
+            Some(CloseReason::BindRefused(_) | CloseReason::Unbound) if !bind.is_stopping() => {
+                socket.close_after_peer(&mut bind.session).await;
+            }
+            _ => socket.close(&mut bind.session).await,
+        }
     }
 }
 

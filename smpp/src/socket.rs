@@ -24,6 +24,7 @@ const OUTPUT_CAP_PER_MESSAGE: usize = 512;
 /// All that is read before a bind is accepted. It bounds both of a stranger's buffers.
 const UNBOUND_BYTES: usize = 4096;
 
+const LAST_WORD_TIMEOUT: Duration = Duration::from_millis(500);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 trait Stream: AsyncRead + AsyncWrite + Send + Sync {}
@@ -168,6 +169,18 @@ impl Socket {
             }
         }
         self.stream.as_mut().poll_flush(cx)
+    }
+
+    /// As [`close`](Self::close), after a response to which the peer should close. Some clients
+    /// lose a response that the end of the stream follows at once.
+    pub async fn close_after_peer<T>(mut self, session: &mut Session<T>) {
+        let heard = async {
+            poll_fn(|cx| self.write_from(cx, session.output())).await?;
+            tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await
+        };
+        // Whatever came of it, the connection is closed next.
+        let _ = tokio::time::timeout(LAST_WORD_TIMEOUT, heard).await;
+        self.close(session).await;
     }
 
     /// Writes what is left and ends the connection, giving up after two seconds.

@@ -109,6 +109,38 @@ fn an_outsider_at_a_customers_address_cannot_push_out_the_bind_that_it_has_delay
     assert_eq!(customer.read().status, Status::OK);
 }
 
+#[test]
+#[ignore = "opens thousands of connections: run scripts/test-all"]
+fn an_outsider_at_a_customers_address_cannot_push_out_the_http_login_that_it_has_delayed() {
+    allow_many_files();
+    let (_carrier, gateway) = start(Engine::Embedded, "");
+    let api = gateway.process().listener("HTTP");
+    let read_past = |stream: &mut TcpStream, end: &str| {
+        let (mut heard, mut byte) = (Vec::new(), [0]);
+        while !heard.ends_with(end.as_bytes()) {
+            stream.read_exact(&mut byte).unwrap();
+            heard.extend(byte);
+        }
+    };
+    // The request behind a ping is taken up as soon as the ping is answered.
+    let send = |password: &str| {
+        let query = format!("username=acme&password={password}&from=A&to=447700900123&text=Hi");
+        let paths = ["/ping".into(), format!("/cgi-bin/sendsms?{query}")];
+        let requests = paths.map(|path| format!("GET {path} HTTP/1.1\r\nHost: {api}\r\n\r\n"));
+        let mut stream = TcpStream::connect(api).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.write_all(requests.concat().as_bytes()).unwrap();
+        read_past(&mut stream, "PONG");
+        stream
+    };
+    read_past(&mut send(PASSWORD), "202 Accepted");
+    let _guesses = [(); 20].map(|()| send("guess"));
+
+    let mut customer = send(PASSWORD);
+    let _flood = [(); 1100].map(|()| TcpStream::connect(api).unwrap());
+    read_past(&mut customer, "202 Accepted");
+}
+
 fn allow_many_files() {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();

@@ -12,12 +12,10 @@ import java.lang.reflect.Proxy;
 import java.net.*;
 import java.util.*;
 import java.util.concurrent.*;
-import java.util.concurrent.locks.LockSupport;
 import org.jsmpp.SMPPConstant;
 import org.jsmpp.bean.*;
 import org.jsmpp.extra.*;
 import org.jsmpp.session.*;
-import org.jsmpp.session.connection.socket.SocketConnection;
 import org.jsmpp.util.*;
 
 public class Peer {
@@ -72,26 +70,6 @@ public class Peer {
                 (self, method, values) -> method.getName().equals(name) ? handler.handle(values[0]) : null));
     }
 
-    /**
-     * jsmpp reads on one thread and handles PDUs on others, so the end of the stream can overtake a
-     * refused bind or an unbind_resp. This connection reports the end a second late.
-     */
-    static SocketConnection connect(String host, int port) throws IOException {
-        return new SocketConnection(new Socket(host, port)) {
-            @Override
-            public InputStream getInputStream() {
-                return new FilterInputStream(super.getInputStream()) {
-                    @Override
-                    public int read() throws IOException {
-                        int next = super.read();
-                        if (next < 0) LockSupport.parkNanos(1_000_000_000);
-                        return next;
-                    }
-                };
-            }
-        };
-    }
-
     static class Customer {
         final BlockingQueue<DeliverSm> deliveries = new LinkedBlockingQueue<>();
         final int port;
@@ -141,7 +119,7 @@ public class Peer {
         }
 
         void bind(String password, InterfaceVersion version) throws IOException {
-            session = new SMPPSession(Peer::connect);
+            session = new SMPPSession();
             session.setTransactionTimer(PATIENCE_MS);
             session.setMessageReceiverListener(listener(
                     MessageReceiverListener.class, "onAcceptDeliverSm", pdu -> deliveries.add((DeliverSm) pdu)));

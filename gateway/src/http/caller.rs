@@ -69,10 +69,29 @@ impl Connection {
         name: &str,
         judge: impl FnOnce(&Peer, Instant) -> Result<Login, Refusal>,
     ) -> Result<Arc<Caller>, Refusal> {
-        let delay = api.accounts.delay(&self.0.lock().peer, name, Instant::now());
-        if !delay.is_zero() {
-            tokio::time::sleep(delay).await;
+        let (delay, is_regular) = {
+            let peer = &self.0.lock().peer;
+            (api.accounts.delay(peer, name, Instant::now()), api.accounts.is_regular(peer, name))
+        };
+        if delay.is_zero() {
+            return self.seat(api, name, judge);
         }
+        // A connection that waits unjudged can be pushed out by a stranger at the same address.
+        if is_regular {
+            let verdict = self.seat(api, name, judge);
+            tokio::time::sleep(delay).await;
+            return verdict;
+        }
+        tokio::time::sleep(delay).await;
+        self.seat(api, name, judge)
+    }
+
+    fn seat(
+        &self,
+        api: &Api,
+        name: &str,
+        judge: impl FnOnce(&Peer, Instant) -> Result<Login, Refusal>,
+    ) -> Result<Arc<Caller>, Refusal> {
         let (mut state, now) = (self.0.lock(), Instant::now());
         state.last = None;
         let login = judge(&state.peer, now)?;
