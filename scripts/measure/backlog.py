@@ -11,7 +11,17 @@ from typing import Any
 
 from lab import Lab, disk_mib
 from node import Node, until
-from peers import BIND, DELIVER, RESPONSE, SUBMIT, Customer, Link, Supplier, pdu, short_message
+from peers import (
+    BIND,
+    DELIVER,
+    RESPONSE,
+    SUBMIT,
+    Customer,
+    Link,
+    Supplier,
+    pdu,
+    short_message,
+)
 
 RATE = 200
 MAX_UNCONFIRMED = 4096

@@ -16,6 +16,7 @@ import org.jsmpp.SMPPConstant;
 import org.jsmpp.bean.*;
 import org.jsmpp.extra.*;
 import org.jsmpp.session.*;
+import org.jsmpp.session.connection.socket.SocketConnection;
 import org.jsmpp.util.*;
 
 public class Peer {

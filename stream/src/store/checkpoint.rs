@@ -9,7 +9,9 @@ use crate::Result;
 use crate::error::During;
 
 /// Hot rows may take this much memory before a checkpoint starts.
-const HOT_LIMIT: usize = 48 << 20;
+const HOT_LIMIT: usize = 28 << 20;
+/// And this much while one is running. As much again may be on its way to disk.
+const MOST_HOT: usize = 44 << 20;
 /// Even a quiet worker checkpoints this often, which lets go of its log and of dead rows.
 pub(super) const INTERVAL: Duration = Duration::from_secs(30);
 /// A worker that changes less than this between two checkpoints has time to reclaim its disk.
@@ -36,7 +38,7 @@ impl Checkpointer {
         let stores: Vec<_> = stores.collect();
         let hot: usize = stores.iter().map(|store| store.hot_bytes()).sum();
         if let Some(running) = &self.running {
-            if !running.is_finished() && hot < 2 * HOT_LIMIT {
+            if !running.is_finished() && hot < MOST_HOT {
                 return Ok(false);
             }
             self.finish(stores.into_iter())?;
