@@ -1,5 +1,6 @@
 //! The `smsluice` command: the command line, and the wiring of the other crates.
 
+mod allocator;
 mod bench;
 mod capture;
 mod check;
@@ -35,9 +36,6 @@ use simulator::bench::BenchOptions;
 use tracing::level_filters::LevelFilter;
 
 use crate::config_file::ConfigFile;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 #[command(version, about, after_help = "New here? Try `smsluice demo`.")]
@@ -82,6 +80,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    allocator::return_freed_memory_soon();
     let matches = Command::command().get_matches();
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let (_, flags) = matches.subcommand().expect("a command is required");
