@@ -26,6 +26,10 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
     };
     if let Some(receipt) = Receipt::parse(&sm) {
         assert!(!receipt.id.is_empty());
+        // The text may also be read as UCS-2.
+        let units = text.as_chunks().0.iter();
+        let narrow = units.map(|&[high, low]| if high == 0 { low } else { b'?' });
+        let text = &Vec::from_iter(text.iter().copied().chain(narrow));
         assert!(contains(text, &receipt.id) || contains(id.unwrap_or_default(), &receipt.id));
         if let Some(state) = state.and_then(State::from_code) {
             assert_eq!(receipt.state, state, "the TLV comes first");
