@@ -35,12 +35,10 @@ pub struct Backend {
 
 fn api() -> OpenApiRouter<Backend> {
     let info = Info::new("SMSluice admin API", env!("CARGO_PKG_VERSION"));
-    let mut api = OpenApiRouter::with_openapi(OpenApi::new(info, Paths::new()));
-    api = api.merge(OpenApiRouter::new());
-    api = api.merge(captures::routes());
-    api = api.merge(queues::routes());
-    api = api.merge(routes::api());
-    api
+    OpenApiRouter::with_openapi(OpenApi::new(info, Paths::new()))
+        .merge(captures::routes())
+        .merge(queues::routes())
+        .merge(routes::api())
 }
 
 /// Leaves the token and the address in `data_dir`. The future serves for as long as the process
