@@ -1,5 +1,5 @@
 const FILES: &[&str] =
-    &["events.proto", "history.proto", "pdu.proto", "records.proto", "state.proto"];
+    &["alerts.proto", "events.proto", "history.proto", "pdu.proto", "records.proto", "state.proto"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     for file in FILES {

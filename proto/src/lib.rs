@@ -5,6 +5,7 @@
 mod id;
 pub mod journal;
 mod message;
+mod price;
 mod text;
 pub mod topics;
 
@@ -12,6 +13,9 @@ pub use id::Ids;
 
 #[allow(clippy::large_enum_variant)]
 mod generated {
+    pub mod alerts {
+        include!(concat!(env!("OUT_DIR"), "/smsluice.alerts.rs"));
+    }
     pub mod events {
         pub mod v1 {
             include!(concat!(env!("OUT_DIR"), "/smsluice.events.v1.rs"));
@@ -29,4 +33,4 @@ mod generated {
 }
 
 pub use generated::events::v1 as events;
-pub use generated::{history, records, state};
+pub use generated::{alerts, history, records, state};

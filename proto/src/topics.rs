@@ -2,6 +2,7 @@
 
 use stream::{Context, PublicTopic, Topic};
 
+use crate::alerts::Alert;
 use crate::events::Event;
 use crate::history::Journal;
 use crate::journal;
@@ -19,6 +20,8 @@ pub const RESULTS: Topic<records::Result> = Topic::hashed("results");
 pub const DELIVERIES: Topic<Delivery> = Topic::hashed("deliveries").queued();
 /// To the history stage, by the span of an id or by a short id. Nothing waits on its commits.
 pub const JOURNAL: Topic<Journal> = Topic::hashed("journal").lazy();
+/// To the stage that keeps alerts, all under one key.
+pub const ALERTS: Topic<Alert> = Topic::hashed("alerts").lazy();
 /// For reporting, by message id.
 pub const EVENTS: PublicTopic<Event> = PublicTopic::new("events");
 
@@ -26,6 +29,14 @@ pub const EVENTS: PublicTopic<Event> = PublicTopic::new("events");
 pub fn publish(cx: &mut Context, event: &Event) {
     journal::record(cx, event);
     cx.publish(&EVENTS, event.message_id.as_bytes(), event);
+}
+
+impl Alert {
+    pub const KEY: &[u8] = b"alerts";
+
+    pub fn emit(self, cx: &mut Context) {
+        cx.emit_under(&ALERTS, Self::KEY, self);
+    }
 }
 
 impl Outbound {

@@ -1,0 +1,1 @@
+//! Billing records, handed over as files exactly once.

@@ -1,0 +1,1 @@
+//! Counts of traffic, metrics and alerts.

@@ -1,0 +1,1 @@
+//! Rate sheets: reading, guarding and importing them.
