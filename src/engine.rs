@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use assembler::Assembler;
 use catalogue::Config;
 use history::History;
+use monitor::alerts::Alerts;
 use prost::bytes::Bytes;
-use proto::topics::{DELIVERIES, EVENTS, JOURNAL, OUTBOUND, PARTS, REQUESTS, RESULTS};
+use proto::topics::{ALERTS, DELIVERIES, EVENTS, JOURNAL, OUTBOUND, PARTS, REQUESTS, RESULTS};
 use receipts::Receipts;
 use stream::{Engine, Result, Span, Topology, embedded, kafka};
 use view::View;
@@ -56,6 +57,7 @@ fn topology(config: &Config, roles: &Roles, view: &View) -> Topology {
     let mut topology = Topology::default().public(&EVENTS);
     // Whatever its roles, a node may write to or ask these.
     topology = topology.uses(&PARTS).uses(&RESULTS).uses(&DELIVERIES).uses(&JOURNAL);
+    topology = topology.uses(&ALERTS);
     if roles.has(Role::Assembler) {
         let include_text = config.events.include_text;
         let assembler = move |view| Assembler::new(view, include_text);
@@ -74,6 +76,7 @@ fn topology(config: &Config, roles: &Roles, view: &View) -> Topology {
         topology = topology.stage(&DELIVERIES, with(view, gateway::mailbox));
     }
     if roles.has(Role::Admin) {
+        topology = topology.stage(&ALERTS, with(view, |view| Alerts::new(view.catalogue)));
         let catalogue::History { retention: max_age, max_size: max_bytes } = config.history;
         let retention = history::Retention { max_age, max_bytes };
         topology = topology.stage(&JOURNAL, move || History::new(retention));

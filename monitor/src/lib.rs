@@ -1,1 +1,5 @@
-//! Counts of traffic, metrics and alerts.
+//! How the gateway is doing: counts of traffic, alerts, and metrics for Prometheus.
+//!
+//! `docs/monitoring.md` is the manual.
+
+pub mod alerts;
