@@ -20,6 +20,7 @@ pub struct Catalogue {
     pub assembly_timeout: Duration,
     customers: BTreeMap<String, Arc<Customer>>,
     suppliers: BTreeMap<String, Arc<Supplier>>,
+    exports: Arc<[crate::Export]>,
     bearers: HashMap<crate::TokenHash, Arc<Customer>>,
     routing: Arc<Routing>,
     /// The suppliers that only earlier versions have, as they last were.
@@ -93,6 +94,15 @@ impl Catalogue {
         self.suppliers.values()
     }
 
+    /// In order of name.
+    pub fn exports(&self) -> &[crate::Export] {
+        &self.exports
+    }
+
+    pub fn export(&self, name: &str) -> Option<&crate::Export> {
+        self.exports.iter().find(|export| export.name == name)
+    }
+
     /// In the file's order.
     pub fn routes(&self) -> &[Route] {
         self.routing.routes()
@@ -114,6 +124,7 @@ impl Catalogue {
                 .unwrap_or(10 * MINUTE),
             customers: BTreeMap::new(),
             suppliers: BTreeMap::new(),
+            exports: Arc::default(),
             bearers: HashMap::default(),
             routing: Arc::default(),
             removed: BTreeMap::new(),
@@ -126,6 +137,7 @@ impl Catalogue {
         for (name, table) in file.named_tables("suppliers", &schema::SUPPLIER)? {
             catalogue.add_supplier(name, &table)?;
         }
+        catalogue.exports = crate::Export::read_all(file, &catalogue)?.into();
         catalogue.routing = Arc::new(Routing::read(file, &catalogue)?);
         Ok(catalogue)
     }

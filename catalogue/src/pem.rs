@@ -80,7 +80,7 @@ pub(crate) fn warn_of_dates(table: &Table, identity: &Identity) {
     }
 }
 
-fn text(value: &Value) -> Result<Secret> {
+pub(crate) fn text(value: &Value) -> Result<Secret> {
     if value.toml.as_str().is_none_or(|text| text.contains("-----BEGIN")) {
         return Secret::read(value);
     }

@@ -19,6 +19,7 @@ pub(crate) const FILE: Schema = Schema {
         "assembly",
         "customers",
         "suppliers",
+        "exports",
         "routing",
         "routes",
     ],
@@ -107,6 +108,12 @@ pub(crate) const SUPPLIER: Schema = Schema {
         "profile",
     ],
 };
+pub(crate) const EXPORT: Schema = Schema {
+    header: "[exports.NAME]",
+    keys: &["folder", "sftp", "interval", "max_size", "customers", "suppliers", "collect"],
+};
+pub(crate) const SFTP: Schema =
+    Schema { header: "[TABLE.sftp]", keys: &["host_keys", "key", "passphrase", "password"] };
 pub(crate) const PROFILE: Schema = Schema {
     header: "[suppliers.NAME.profile]",
     keys: &[
@@ -192,6 +199,8 @@ pub(crate) const TABLES: &[&Schema] = &[
     &WEBHOOK,
     &WEBHOOK_TLS,
     &SUPPLIER,
+    &EXPORT,
+    &SFTP,
     &PROFILE,
     &ROUTE,
     &ROUTING,
