@@ -56,7 +56,7 @@ async fn explain_route(
 ) -> Result<Json<Explanation>, Problem> {
     let Json(question) = question.map_err(|it| Problem::new(it.status(), it.body_text()))?;
     let catalogue = backend.view.catalogue.load().clone();
-    let mut report = explain::explain(&question, &catalogue, &backend.view.links)
+    let mut report = explain::explain(&question, &backend.view, stream::Timestamp::now())
         .map_err(|error| Problem::new(StatusCode::BAD_REQUEST, error))?;
     if let Some(customer) = report.customer.clone().filter(|it| catalogue.routing().heeds_stop(it))
     {

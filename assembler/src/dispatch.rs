@@ -161,7 +161,7 @@ impl Dispatch {
         catalogue: &'a Catalogue,
         cx: &Context,
     ) -> Result<(Option<&'a Route>, Option<Cause>)> {
-        let route = match routing::route(message, catalogue, &self.view.links) {
+        let route = match routing::route(message, catalogue, &self.view, cx.now()) {
             Ok(route) => route,
             Err(cause) => return Ok((None, Some(cause))),
         };

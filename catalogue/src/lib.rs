@@ -62,8 +62,8 @@ pub use prefix::handset;
 pub use profile::Profile;
 pub use profile::{Reaction, StatusProfile};
 pub use route::{
-    Barred, Choice, Condition, Cost, Decision, Network, Query, Reply, Rewrite, Route, Routing,
-    Wish, Words,
+    Barred, Choice, Condition, Decision, Network, PriceList, Query, Reply, Rewrite, Route, Routing,
+    Side, Wish, Words, instant,
 };
 pub use schema::closest;
 pub use secret::Secret;

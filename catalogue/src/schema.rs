@@ -67,6 +67,8 @@ pub(crate) const CUSTOMER: Schema = Schema {
         "class",
         "service_types",
         "priority_class",
+        "currency",
+        "prices",
         "tlv_names",
         "max_binds",
         "rate",
@@ -103,6 +105,7 @@ pub(crate) const SUPPLIER: Schema = Schema {
         "response_timeout",
         "enquire_link_interval",
         "on_unanswered",
+        "currency",
         "costs",
         "max_unconfirmed",
         "profile",
@@ -173,6 +176,7 @@ pub(crate) const ROUTE: Schema = Schema {
         "suppliers",
         "weights",
         "least_cost",
+        "refuse_loss",
         "lane",
         "rewrite_sender",
         "rewrite_number",
@@ -180,7 +184,8 @@ pub(crate) const ROUTE: Schema = Schema {
         "refuse",
     ],
 };
-pub(crate) const ROUTING: Schema = Schema { header: "[routing]", keys: &["networks", "blocked"] };
+pub(crate) const ROUTING: Schema =
+    Schema { header: "[routing]", keys: &["networks", "blocked", "exchange_rates"] };
 
 pub(crate) const TABLES: &[&Schema] = &[
     &NODE,

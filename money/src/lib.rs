@@ -1,13 +1,18 @@
 //! Exact amounts, and their currencies. No float is involved, and nothing is rounded.
 
+mod exchange;
+
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Mul, Neg, Sub, SubAssign};
 use std::str::FromStr;
 
+pub use exchange::Exchange;
 use rust_decimal::Decimal;
 
 pub const DECIMALS: u32 = 9;
+/// The most that one part may cost. It suits the weakest currencies, and 255 of it fit a record.
+pub const DEAREST_PART: Amount = Amount(1_000_000 * 10i128.pow(DECIMALS));
 /// Far above any balance, and so far below `i128` that sums and counts of parts cannot overflow.
 const MAX_WHOLE: i64 = 1_000_000_000_000_000;
 
@@ -36,6 +41,10 @@ impl Amount {
 
     pub const fn nanos(self) -> i128 {
         self.0
+    }
+
+    pub fn can_price_a_part(self) -> bool {
+        (Self::ZERO..=DEAREST_PART).contains(&self)
     }
 }
 
@@ -166,6 +175,14 @@ impl fmt::Debug for Currency {
 pub struct Money {
     pub amount: Amount,
     pub currency: Currency,
+}
+
+impl Mul<u32> for Money {
+    type Output = Self;
+
+    fn mul(self, parts: u32) -> Self {
+        Self { amount: self.amount * parts, ..self }
+    }
 }
 
 impl fmt::Display for Money {

@@ -1,38 +1,40 @@
 //! Which of a route's suppliers gets a message, and which come next.
 
-use catalogue::{Choice, Cost, Decision, Routing};
+use std::cmp::Ordering;
+
+use catalogue::Choice;
+use money::Exchange;
 use proto::records::Id;
+
+use crate::offers::Offer;
 
 /// 2^64 over the golden ratio.
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 
-/// The suppliers' places in the route, in order of preference.
-pub fn order(decision: &Decision, routing: &Routing, submitted: &[u8]) -> Order {
-    let suppliers = &decision.route.suppliers;
-    let mut order = Order::from_iter(0..suppliers.len());
-    match &decision.route.choice {
+/// The places in the route of the suppliers that are not left out, in order of preference.
+pub fn order(choice: &Choice, offers: &[Offer], exchange: &Exchange) -> Order {
+    let mut order = Order::from_iter((0..offers.len()).filter(|at| offers[*at].bar.is_none()));
+    match choice {
         Choice::InOrder => {}
         Choice::ByWeight(weights) => order.sort_by_key(|at| weights[*at] == 0),
-        Choice::Cheapest => order.sort_by_cached_key(|at| {
-            let cost = cost(&suppliers[*at], decision, routing, submitted);
-            (cost.is_none(), cost)
-        }),
+        Choice::Cheapest => order.sort_by(|a, b| by_cost(*a, *b, offers, exchange)),
     }
     order
 }
 
 pub type Order = smallvec::SmallVec<[usize; 8]>;
 
-/// Costs go by international numbers, which a national one becomes only by being rewritten.
-pub fn cost(
-    supplier: &str,
-    decision: &Decision,
-    routing: &Routing,
-    submitted: &[u8],
-) -> Option<Cost> {
-    let is_national = sms::number::normalise(submitted).starts_with(b"0");
-    let rewritten = decision.number.as_ref().filter(|_| is_national);
-    routing.cost(supplier, rewritten.map_or(submitted, String::as_bytes))
+/// Costs that cannot be compared keep the order in which the route first has their currencies.
+fn by_cost(a: usize, b: usize, offers: &[Offer], exchange: &Exchange) -> Ordering {
+    let (a, b) = match (offers[a].cost, offers[b].cost) {
+        (Some(a), Some(b)) => (a, b),
+        (a, b) => return a.is_none().cmp(&b.is_none()),
+    };
+    let first_like = |currency| {
+        let mut costs = offers.iter().filter_map(|offer| offer.cost);
+        costs.position(|cost| exchange.can_compare(cost.currency, currency))
+    };
+    exchange.compare(a, b).unwrap_or_else(|| first_like(a.currency).cmp(&first_like(b.currency)))
 }
 
 /// The order in which one message tries the suppliers. Weights draw every place and not only the

@@ -2,12 +2,14 @@
 
 use catalogue::{Catalogue, Decision, Route};
 use edge::Refusal;
+use prices::Prices;
 use proto::events::Cause;
 use proto::records::{Header, Message, Rewriting, Tlv};
 use sms::number::guess_ton_npi;
-use view::Links;
+use stream::Timestamp;
+use view::View;
 
-use crate::choice;
+use crate::{choice, offers};
 
 /// Fills in `supplier`, `fallbacks`, `lane` and `rewriting`. A message that has been routed before
 /// starts again from what was submitted. An error is the cause with which to reject the message,
@@ -15,15 +17,24 @@ use crate::choice;
 pub fn route<'a>(
     message: &mut Message,
     catalogue: &'a Catalogue,
-    links: &Links,
+    view: &View,
+    now: Timestamp,
 ) -> Result<&'a Route, Cause> {
     let (routing, submitted) = (catalogue.routing(), message.submitted());
     let decision = routing.decide(&edge::query(&message.customer, submitted));
     let decision = decision.map_err(|barred| Refusal::from(barred).cause)?;
     let route = decision.route;
-    let order = choice::order(&decision, routing, &submitted.destination);
+    let sent = decision.number.as_ref().map_or(&submitted.destination[..], String::as_bytes);
+    let (number, library) = (prices::number(&submitted.destination, sent), view.books.load());
+    let prices = Prices::new(catalogue, &library);
+    let revenue = offers::revenue(message, || prices.price(&message.customer, number, now))?;
+    let offers = offers::offers(message, number, revenue, route, catalogue, prices, now);
+    let order = choice::order(&route.choice, &offers, routing.exchange());
+    if order.is_empty() {
+        return Err(offers::refusal(&offers));
+    }
     let turns = choice::turns(&route.choice, &order, message.id);
-    let chosen = choice::pick(&turns, |at| links.admits(&route.suppliers[at]));
+    let chosen = choice::pick(&turns, |at| view.links.admits(&route.suppliers[at]));
 
     message.supplier.clone_from(&route.suppliers[chosen]);
     let others = turns.into_iter().filter(|at| *at != chosen);

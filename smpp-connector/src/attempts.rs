@@ -1,9 +1,8 @@
 //! What becomes of a message in a supplier's outbox.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use catalogue::{Catalogue, Current, Lane, OnUnanswered, Reaction, StatusProfile};
+use catalogue::{Catalogue, Lane, OnUnanswered, Reaction, StatusProfile};
 use edge::Verdict;
 use proto::events::{Cause, Event, Kind, State};
 use proto::records::{self, Answer, Answers, Attempt, Ending, Message, Outbound};
@@ -11,7 +10,7 @@ use proto::topics::publish;
 use smpp::Status;
 use stream::outbox::{Details, Eviction, Filing, Order, Pick, Policy};
 use stream::{Context, Timestamp};
-use view::{Links, View};
+use view::View;
 
 use crate::failover::{Failover, next_supplier};
 use crate::handover::{Why, can_move, code, hand_over};
@@ -20,8 +19,7 @@ use crate::handover::{Why, can_move, code, hand_over};
 const UNKNOWN_GRACE: Duration = Duration::from_secs(60);
 
 pub struct Attempts {
-    catalogue: Current,
-    links: Arc<Links>,
+    view: View,
     failover: Failover,
     /// Whether the log has been told that a removed supplier's queue is being cleared.
     has_warned: bool,
@@ -34,14 +32,14 @@ impl Policy for Attempts {
     type Outcome = Answers;
 
     fn admit(&mut self, outbound: Outbound, cx: &mut Context) -> Option<Outbound> {
-        let (catalogue, common) = (self.catalogue.load(), Default::default());
+        let (catalogue, common) = (self.view.catalogue.load(), Default::default());
         let mut outbound = self.failover.admit(outbound, &catalogue, cx)?;
         let supplier = catalogue.last_known(&outbound.message.supplier);
         if outbound.tries.taken.is_empty()
             && let Err(cause) =
                 edge::fit(&mut outbound.message, supplier.map_or(&common, |it| &it.profile))
         {
-            if let Some(to) = next_supplier(&outbound, &catalogue, &self.links) {
+            if let Some(to) = next_supplier(&outbound, &catalogue, &self.view.links) {
                 return hand_over(outbound, &to, Why::Unfit(cause), cx);
             }
             fail(outbound.message, State::Rejected, cause, cx);
@@ -82,7 +80,7 @@ impl Policy for Attempts {
             outbound = self.admit(outbound, cx)?;
         }
         let parts = outbound.message.contents.len();
-        let (catalogue, common) = (self.catalogue.load(), StatusProfile::default());
+        let (catalogue, common) = (self.view.catalogue.load(), StatusProfile::default());
         let supplier = catalogue.last_known(&outbound.message.supplier);
         let statuses = supplier.map_or(&common, |it| &it.profile.statuses);
         let sent_at = answers.answers.first().map_or(cx.now(), |it| Timestamp(it.sent_at));
@@ -101,7 +99,7 @@ impl Policy for Attempts {
             Eviction::Expired => fail(outbound.message, State::Expired, Cause::Validity, cx),
             Eviction::Orphaned => return self.rehome(outbound, cx),
             Eviction::Picked => {
-                return self.failover.step_around(outbound, &self.catalogue.load(), cx);
+                return self.failover.step_around(outbound, &self.view.catalogue.load(), cx);
             }
         }
         None
@@ -110,7 +108,7 @@ impl Policy for Attempts {
     /// The queue of a supplier that this node has yet to hear of waits.
     fn limit(&mut self, supplier: &str, now: Timestamp) -> Option<u32> {
         self.failover.look(supplier, now);
-        let catalogue = self.catalogue.load();
+        let catalogue = self.view.catalogue.load();
         let limit = catalogue.supplier(supplier).map_or(0, |it| it.max_unconfirmed as u32);
         // A file with no routes at all was more likely cut short than meant to reject every queue.
         (!self.is_gone(supplier, &catalogue, now) || catalogue.routes().is_empty()).then_some(limit)
@@ -125,14 +123,14 @@ impl Policy for Attempts {
     }
 
     fn review(&mut self, outbound: &Outbound, _: Timestamp) -> Pick {
-        self.failover.review(outbound, &self.catalogue.load())
+        self.failover.review(outbound, &self.view.catalogue.load())
     }
 }
 
 impl Attempts {
-    pub fn new(View { catalogue, links, .. }: View) -> Self {
-        let failover = Failover::new(links.clone());
-        Self { catalogue, links, failover, has_warned: false, unknown_since: None }
+    pub fn new(view: View) -> Self {
+        let failover = Failover::new(view.links.clone());
+        Self { view, failover, has_warned: false, unknown_since: None }
     }
 
     /// A history that was begun anew does not remember the suppliers of the old one.
@@ -153,7 +151,7 @@ impl Attempts {
     }
 
     fn never_repeats(&self, supplier: &str) -> bool {
-        let setting = self.catalogue.load().last_known(supplier).map(|it| it.on_unanswered);
+        let setting = self.view.catalogue.load().last_known(supplier).map(|it| it.on_unanswered);
         setting == Some(OnUnanswered::NeverRepeat)
     }
 
@@ -199,7 +197,9 @@ impl Attempts {
     ) -> Option<String> {
         let may_move = statuses.reaction(status) == Reaction::Reroute
             || self.failover.is_failing() && !statuses.blames_message(status);
-        may_move.then(|| next_supplier(outbound, &self.catalogue.load(), &self.links)).flatten()
+        may_move
+            .then(|| next_supplier(outbound, &self.view.catalogue.load(), &self.view.links))
+            .flatten()
     }
 
     /// Finds a message a new supplier, since its own is removed.
@@ -210,11 +210,16 @@ impl Attempts {
                 "supplier {name} is removed: rerouting its queue, and rejecting what has no route"
             );
         }
-        let to = match next_supplier(&outbound, &self.catalogue.load(), &self.links) {
+        let to = match next_supplier(&outbound, &self.view.catalogue.load(), &self.view.links) {
             Some(to) => Ok(to),
             None if !can_move(&outbound) => Err(Cause::NoRoute),
-            None => routing::route(&mut outbound.message, &self.catalogue.load(), &self.links)
-                .map(|_| outbound.message.supplier.clone()),
+            None => routing::route(
+                &mut outbound.message,
+                &self.view.catalogue.load(),
+                &self.view,
+                cx.now(),
+            )
+            .map(|_| outbound.message.supplier.clone()),
         };
         match to {
             Ok(to) => return hand_over(outbound, &to, Why::Ordered, cx),
@@ -268,6 +273,8 @@ fn close(message: Message, taken: Vec<Answer>, failure: Option<Ending>, cx: &mut
 mod tests {
     use catalogue::{Config, Document, Key};
 
+    use catalogue::Current;
+
     use super::*;
 
     fn with_supplier(name: &str, keys: &str) -> String {
@@ -293,7 +300,7 @@ mod tests {
         let mut attempts = Attempts::new(Current::new(first.clone()).into());
         assert_eq!(attempts.limit("old", Timestamp(0)), Some(0));
         assert_eq!(attempts.limit("old", Timestamp(0) + UNKNOWN_GRACE), None);
-        attempts.catalogue.replace(first.superseded());
+        attempts.view.catalogue.replace(first.superseded());
         assert_eq!(attempts.limit("old", Timestamp(0) + UNKNOWN_GRACE), Some(0));
     }
 }

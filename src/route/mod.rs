@@ -6,8 +6,10 @@ use std::io::{self, Write};
 
 use admin::{Client, ClientError};
 use anyhow::Result;
+use catalogue::Current;
 use routing::explain::{self, Question};
-use view::Links;
+use stream::Timestamp;
+use view::View;
 
 use crate::config_file::ConfigFile;
 use crate::output::{complain, defuse};
@@ -66,7 +68,8 @@ pub async fn run(Command::Explain(options): Command) -> Result<()> {
         service_type: options.service_type.unwrap_or_default(),
         priority_flag: options.priority_flag,
     };
-    let from_file = || explain::explain(&question, &config.catalogue, &Links::default());
+    let view = View::from(Current::new(config.catalogue.clone()));
+    let from_file = || explain::explain(&question, &view, Timestamp::now());
     let from_node = async {
         Client::local(&config.node.data_dir)?.post(admin::routes::EXPLAIN, &question).await
     };
@@ -74,7 +77,7 @@ pub async fn run(Command::Explain(options): Command) -> Result<()> {
         None => from_file()?,
         Some(Err(error)) if is_absent(&error) => {
             complain(format_args!(
-                "no node runs here, so this goes by {} alone, without links and opt-outs",
+                "no node runs here, so this goes by {} alone, without links, books and opt-outs",
                 config.path.display()
             ));
             from_file()?

@@ -64,6 +64,7 @@ fn facts(report: &Explanation) -> impl Iterator<Item = String> {
         ("country", report.country.clone()),
         ("network", report.network.clone()),
         ("class", report.class.clone()),
+        ("price", money(&report.price, &report.currency).map(|it| it + " a part")),
         ("adds TLVs", listed(tags.collect())),
         ("stops", listed(report.stops.clone())),
         ("starts", listed(report.starts.clone())),
@@ -73,16 +74,24 @@ fn facts(report: &Explanation) -> impl Iterator<Item = String> {
 
 fn suppliers(report: &Explanation) -> String {
     let row = |it: &Candidate| {
-        let parts = it.parts.map(|parts| parts.to_string()).or(it.cause.clone());
+        let parts = it.cause.clone().or(it.parts.map(|parts| parts.to_string()));
         [
             it.supplier.clone(),
             it.standing.clone(),
             format!("{}%", it.percent),
             parts.unwrap_or_default(),
-            it.cost.clone().unwrap_or("-".into()),
+            money(&it.cost, &it.currency).unwrap_or("-".into()),
+            money(&it.margin, &report.currency).unwrap_or("-".into()),
         ]
     };
-    table(["SUPPLIER", "LINK", "SHARE", "PARTS", "COST"], report.suppliers.iter().map(row))
+    table(
+        ["SUPPLIER", "LINK", "SHARE", "PARTS", "COST", "MARGIN"],
+        report.suppliers.iter().map(row),
+    )
+}
+
+fn money(amount: &Option<String>, currency: &Option<String>) -> Option<String> {
+    Some(format!("{} {}", amount.as_ref()?, currency.as_ref()?))
 }
 
 fn misses(report: &Explanation) -> String {

@@ -15,12 +15,15 @@ use capture::{Captures, Wish};
 use catalogue::Current;
 pub use links::{Health, Links, Standing};
 pub use loads::{Gauge, Load, Loads, Meter};
+use prices::{Books, Prices, Rate};
+use stream::Timestamp;
 pub use summons::Summons;
 
 /// Clones share it.
 #[derive(Clone)]
 pub struct View {
     pub catalogue: Current,
+    pub books: Books,
     pub links: Arc<Links>,
     pub loads: Arc<Loads>,
     pub captures: Arc<Captures>,
@@ -43,6 +46,7 @@ impl From<Current> for View {
     fn from(catalogue: Current) -> Self {
         Self {
             catalogue,
+            books: Books::default(),
             links: Arc::default(),
             loads: Arc::default(),
             captures: Arc::default(),
@@ -52,6 +56,16 @@ impl From<Current> for View {
 }
 
 impl View {
+    /// What a customer pays for one part.
+    pub fn price(&self, customer: &str, number: &[u8], at: Timestamp) -> Rate {
+        Prices::new(&self.catalogue.load(), &self.books.load()).price(customer, number, at)
+    }
+
+    /// What a supplier charges for one part.
+    pub fn cost(&self, supplier: &str, number: &[u8], at: Timestamp) -> Rate {
+        Prices::new(&self.catalogue.load(), &self.books.load()).cost(supplier, number, at)
+    }
+
     pub fn news(&self) -> News {
         let captures = self.captures.news(Instant::now());
         News { links: self.links.news(), loads: self.loads.news(), captures }

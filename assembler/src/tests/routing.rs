@@ -179,7 +179,7 @@ fn a_rewritten_message_remembers_its_addresses_and_is_routed_anew_by_them() {
     assert_eq!(message.added_tlvs()[0].tag, 0x1400);
 
     let plain = Catalogue::parse(&RULES.replace("prefixes = ['0']", "prefixes = ['44']")).unwrap();
-    ::routing::route(&mut message, &plain, &view.links).unwrap();
+    ::routing::route(&mut message, &plain, &view, Default::default()).unwrap();
     assert_eq!((&message.supplier[..], message.lane), ("a", Some(1)));
     assert_eq!((message.header, message.rewriting), (submitted.header, None));
 }
@@ -235,12 +235,12 @@ fn a_queue_that_leaves_a_weighted_supplier_is_shared_by_the_other_weights() {
     };
     let text = String::from_iter(["standby", "a", "b", "c"].map(supplier))
         + "routes = [{ suppliers = ['standby', 'a', 'b', 'c'], weights = { a = 4, b = 3, c = 1 } }]";
-    let (catalogue, links) = (Catalogue::parse(&text).unwrap(), view::Links::default());
+    let view = view::View::from(catalogue::Current::new(Catalogue::parse(&text).unwrap()));
     let mut next_is_b = 0;
     for low in 0..800 {
         let mut message = proto::records::Message::default();
         (message.id.low, message.header.destination) = (low, HANDSET.into());
-        ::routing::route(&mut message, &catalogue, &links).unwrap();
+        ::routing::route(&mut message, &view.catalogue.load(), &view, Default::default()).unwrap();
         assert_eq!(message.fallbacks[2], "standby");
         next_is_b += u32::from(message.supplier == "a" && message.fallbacks[0] == "b");
     }

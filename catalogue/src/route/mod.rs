@@ -2,11 +2,12 @@
 //!
 //! `docs/routing.md` is the manual.
 
-mod costs;
+mod clash;
 mod index;
 mod list;
 mod networks;
 mod owners;
+mod price_list;
 mod rewrite;
 mod rule;
 mod terms;
@@ -14,16 +15,16 @@ mod terms;
 mod tests;
 mod words;
 
-pub use costs::Cost;
-use costs::Costs;
 use foldhash::{HashMap, HashSet};
 pub use index::Condition;
 use index::{Conditions, Index, Passed};
 use list::Blocked;
+use money::{Currency, Exchange};
 pub use networks::Network;
 use networks::Networks;
 use owners::Owners;
 pub use owners::Reply;
+pub use price_list::{PriceList, Side, instant};
 pub use rewrite::Rewrite;
 pub use rule::{Choice, Route};
 use smallvec::SmallVec;
@@ -74,7 +75,9 @@ pub struct Routing {
     blocked: Blocked,
     /// Only of the customers that have any but the default.
     terms: HashMap<String, Terms>,
-    costs: HashMap<String, Costs>,
+    /// By [`Side`], and only of the accounts that have a currency.
+    price_lists: [HashMap<String, PriceList>; 2],
+    exchange: Exchange,
     owners: Owners,
 }
 
@@ -130,9 +133,27 @@ impl Routing {
         self.networks.of(normalise(number)).map(|(_, network)| network)
     }
 
-    /// What a supplier charges for one part to a number. Every choice by cost asks here.
-    pub fn cost(&self, supplier: &str, number: &[u8]) -> Option<Cost> {
-        self.costs.get(supplier)?.of(normalise(number), &self.networks)
+    /// The network of a normalised number, after the length of the prefix that decided it.
+    pub fn listing(&self, number: &[u8]) -> Option<(usize, &Network)> {
+        self.networks.of(number)
+    }
+
+    /// Whether there is a table of networks.
+    pub fn has_networks(&self) -> bool {
+        !self.networks.codes.is_empty()
+    }
+
+    /// `None` for an account without a currency.
+    pub fn price_list(&self, side: Side, name: &str) -> Option<&PriceList> {
+        self.price_lists[side as usize].get(name)
+    }
+
+    pub fn currency(&self, side: Side, name: &str) -> Option<Currency> {
+        self.price_list(side, name).map(|list| list.currency)
+    }
+
+    pub fn exchange(&self) -> &Exchange {
+        &self.exchange
     }
 
     /// Whether handsets can opt out of the customer's messages.
@@ -165,20 +186,21 @@ impl Routing {
         let mut routing = Self {
             networks: shared.optional("networks", Networks::read)?.unwrap_or_default(),
             blocked: shared.optional("blocked", list::blocked)?.unwrap_or_default(),
+            exchange: shared.optional("exchange_rates", price_list::exchange)?.unwrap_or_default(),
             ..Self::default()
         };
         for (name, table) in file.named_tables("customers", &schema::CUSTOMER)? {
             let (terms, customer) = (Terms::read(&table)?, catalogue.customer(name));
             let customer = customer.expect("it was read from the same table");
             routing.owners.add(customer, terms.opt_out.is_some(), &table)?;
+            routing.read_price_list(Side::Customer, name, &table)?;
             if terms != Terms::default() {
                 routing.terms.insert(name.into(), terms);
             }
         }
         let suppliers = file.named_tables("suppliers", &schema::SUPPLIER)?;
         for (name, table) in &suppliers {
-            let costs = table.optional("costs", |it| Costs::read(it, &routing.networks))?;
-            routing.costs.extend(costs.map(|costs| (name.to_string(), costs)));
+            routing.read_price_list(Side::Supplier, name, table)?;
         }
         routing.read_routes(file, catalogue)?;
 
@@ -187,6 +209,13 @@ impl Routing {
             table.place.warn("no route uses it, so it gets no messages");
         }
         Ok(routing)
+    }
+
+    fn read_price_list(&mut self, side: Side, name: &str, account: &Table) -> Result<()> {
+        let key = if side == Side::Customer { "prices" } else { "costs" };
+        let list = PriceList::read(account, key, &self.networks)?;
+        self.price_lists[side as usize].extend(list.map(|list| (name.into(), list)));
+        Ok(())
     }
 
     fn read_routes(&mut self, file: &Table, catalogue: &Catalogue) -> Result<()> {
@@ -200,11 +229,7 @@ impl Routing {
             if !names.insert(route.name.clone()) {
                 return Err(table.place_of("name").error("an earlier route has it; rename one"));
             }
-            let mut unpriced = route.suppliers.iter().filter(|it| !self.costs.contains_key(*it));
-            if let Some(name) = unpriced.next().filter(|_| route.choice == Choice::Cheapest) {
-                let warning = format!("{name} has no costs, so it comes after those that have");
-                table.place_of("least_cost").warn(warning);
-            }
+            self.check_prices(&route, &table)?;
             let conditions = rule::conditions(&table, catalogue, &self.networks)?;
             self.check_reach(&route, &conditions, &table)?;
             self.index.add(conditions);
@@ -212,6 +237,28 @@ impl Routing {
         }
         if self.routes.is_empty() {
             file.place_of("routes").warn("there are none, so nothing can be sent; add [[routes]]");
+        }
+        Ok(())
+    }
+
+    fn check_prices(&self, route: &Route, table: &Table) -> Result<()> {
+        let place = table.place_of(if route.refuses_loss() { "refuse_loss" } else { "least_cost" });
+        if let Some(clash) = self.clash(route, |side, name| self.currency(side, name)) {
+            return Err(place.error(clash));
+        }
+        let fate = match route.choice {
+            _ if route.refuses_loss() => "this route leaves it out",
+            Choice::Cheapest => "it comes after those that have",
+            _ => return Ok(()),
+        };
+        let lacks = |side, name: &&String| self.currency(side, name).is_none();
+        let mend = "if they come from rate sheets, give it a currency";
+        if let Some(name) = route.suppliers.iter().find(|it| lacks(Side::Supplier, it)) {
+            place.warn(format!("{name} has no costs, so {fate}; {mend}"));
+        }
+        let mut customers = route.guarded_customers.iter().flatten();
+        if let Some(name) = customers.find(|it| lacks(Side::Customer, it)) {
+            place.warn(format!("{name} has no prices, so this route refuses its messages; {mend}"));
         }
         Ok(())
     }

@@ -19,6 +19,14 @@ pub struct Network {
     pub country: String,
 }
 
+impl Network {
+    /// Its MCC and MNC.
+    pub fn codes(&self) -> Option<(u16, Option<u16>)> {
+        let (mcc, rest) = self.code.split_at_checked(3)?;
+        Some((mcc.parse().ok()?, rest.get(1..)?.parse().ok()))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Networks {
     by_prefix: PatternMap<Arc<Network>>,

@@ -21,6 +21,8 @@ pub struct Route {
     /// `None` leaves it to the message's class.
     pub lane: Option<Lane>,
     pub rewrite: Rewrite,
+    /// If it refuses to send at a loss, the customers whose messages it may take.
+    pub(super) guarded_customers: Option<Vec<String>>,
 }
 
 /// How a route picks among its suppliers.
@@ -33,6 +35,10 @@ pub enum Choice {
 }
 
 impl Route {
+    pub fn refuses_loss(&self) -> bool {
+        self.guarded_customers.is_some()
+    }
+
     pub(super) fn read(number: usize, table: &Table, catalogue: &Catalogue) -> Result<Self> {
         let suppliers = if table.optional("refuse", value::boolean)?.unwrap_or(false) {
             let mut needless = table.entries().iter().filter(|(key, _)| {
@@ -53,8 +59,20 @@ impl Route {
             suppliers,
             lane: table.optional("lane", Lane::read)?,
             rewrite: Rewrite::read(table)?,
+            guarded_customers: guarded_customers(table, catalogue)?,
         })
     }
+}
+
+fn guarded_customers(table: &Table, catalogue: &Catalogue) -> Result<Option<Vec<String>>> {
+    if !table.optional("refuse_loss", value::boolean)?.unwrap_or(false) {
+        return Ok(None);
+    }
+    let named = table.optional("customers", |list| {
+        let name = |item: &Value| Ok(customer(item, catalogue)?.text().into());
+        value::list(list, r#"["NAME"]"#)?.iter().map(name).collect()
+    })?;
+    Ok(Some(named.unwrap_or_else(|| catalogue.customers().map(|it| it.name.clone()).collect())))
 }
 
 fn name(value: &Value) -> Result<String> {

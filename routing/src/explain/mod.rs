@@ -4,16 +4,17 @@ mod report;
 #[cfg(test)]
 mod tests;
 
-use catalogue::{Barred, Catalogue, Decision, Profile, Wish};
+use catalogue::{Barred, Catalogue, Profile, Route, Wish};
 use edge::{Origin, Refusal};
+use prices::Prices;
 use proto::events::{Cause, Direction};
 use proto::records::{Header, Id, Message};
 pub use report::{Candidate, Explanation, Failure, Miss, Question};
 use smpp::{Address, Sm, Status, Tlv};
 use stream::Timestamp;
-use view::Links;
+use view::View;
 
-use crate::{choice, mt};
+use crate::{choice, mt, offers};
 
 /// How many ids are tried to find each supplier's share.
 const SAMPLES: u64 = 100_000;
@@ -31,9 +32,10 @@ pub enum BadQuestion {
 /// Opt-outs are not in the catalogue: see [`Explanation::opted_out`].
 pub fn explain(
     question: &Question,
-    catalogue: &Catalogue,
-    links: &Links,
+    view: &View,
+    now: Timestamp,
 ) -> Result<Explanation, BadQuestion> {
+    let catalogue = &view.catalogue.load().clone();
     let common = Profile::default();
     let origin = origin(question, catalogue, &common)?;
     let mut report = Explanation {
@@ -46,7 +48,7 @@ pub fn explain(
     };
     match take_in(question, origin) {
         Ok(message) if question.mo => report.follow_mo(message, catalogue),
-        Ok(message) => report.follow_mt(message, catalogue, links),
+        Ok(message) => report.follow_mt(message, catalogue, view, now),
         Err(status) => {
             let reason = match status {
                 Status::INVALID_DESTINATION => "it has no destination",
@@ -127,7 +129,13 @@ impl Explanation {
         self.fail(None, Some(Cause::OptedOut), "the handset has opted out of this customer");
     }
 
-    fn follow_mt(&mut self, mut message: Message, catalogue: &Catalogue, links: &Links) {
+    fn follow_mt(
+        &mut self,
+        mut message: Message,
+        catalogue: &Catalogue,
+        view: &View,
+        now: Timestamp,
+    ) {
         let (routing, header) = (catalogue.routing(), message.header.clone());
         let query = edge::query(&message.customer, &header);
         (self.from, self.to) = (shown(&header.source), shown(&header.destination));
@@ -155,10 +163,74 @@ impl Explanation {
         self.rewritten_from = Some(shown(&message.header.source)).filter(|it| *it != self.from);
         self.rewritten_to = Some(shown(&message.header.destination)).filter(|it| *it != self.to);
         self.tlvs = message.added_tlvs().iter().map(|tlv| tlv.tag).collect();
-        match candidates(&message, &decision, catalogue, links) {
-            Ok(suppliers) => self.suppliers = suppliers,
-            Err(cause) => self.fail(None, Some(cause), "no supplier's profile can carry it"),
+        self.weigh_suppliers(&message, decision.route, catalogue, view, now);
+    }
+
+    fn weigh_suppliers(
+        &mut self,
+        message: &Message,
+        route: &Route,
+        catalogue: &Catalogue,
+        view: &View,
+        now: Timestamp,
+    ) {
+        let (number, library) = (offers::priced_number(message), view.books.load());
+        let (prices, exchange) = (Prices::new(catalogue, &library), catalogue.routing().exchange());
+        let rate = prices.price(&message.customer, number, now);
+        self.price = rate.money().map(|it| it.amount.to_string());
+        self.currency = rate.money().map(|it| it.currency.to_string());
+        // The text is still in one piece, and is charged as the parts that a customer would send.
+        let mut in_parts = message.clone();
+        if edge::fit(&mut in_parts, &Profile::default()).is_ok() {
+            in_parts.contents.iter_mut().for_each(|content| content.arrived = None);
         }
+        let Ok(revenue) = offers::revenue(&in_parts, || rate) else {
+            let reason = "the customer has prices, but none for this number";
+            return self.fail(Some(Status::INVALID_DESTINATION), Some(Cause::NoPrice), reason);
+        };
+        let offers = offers::offers(message, number, revenue, route, catalogue, prices, now);
+        let order = choice::order(&route.choice, &offers, exchange);
+        let names = &route.suppliers;
+        let standings = Vec::from_iter(names.iter().map(|name| view.links.standing(name)));
+        let parts = Vec::from_iter(names.iter().map(|it| offers::parts_at(it, message, catalogue)));
+        let mut picks = vec![0u32; names.len()];
+        match order.last().map(|last| parts[*last]) {
+            None => {
+                let cause = offers::refusal(&offers);
+                let reason = match cause {
+                    Cause::Loss => "no supplier's cost is known to be within the price",
+                    _ => "no supplier has a cost for this number",
+                };
+                self.fail(None, Some(cause), reason);
+            }
+            Some(Err(cause)) if order.iter().all(|at| parts[*at].is_err()) => {
+                return self.fail(None, Some(cause), "no supplier's profile can carry it");
+            }
+            Some(_) => {
+                for low in 0..SAMPLES {
+                    let mut turns = choice::turns(&route.choice, &order, Id { high: 0, low });
+                    // A supplier passes on what its profile cannot carry.
+                    turns.retain(|at| parts[*at].is_ok());
+                    picks[choice::pick(&turns, |at| standings[at].is_usable())] += 1;
+                }
+            }
+        }
+        let candidate = |at: usize| {
+            let (cost, count) = (offers[at].cost, parts[at].ok());
+            let margin = || exchange.margin(revenue?, cost? * count? as u32);
+            Candidate {
+                supplier: names[at].clone(),
+                standing: format!("{:?}", standings[at]).to_lowercase(),
+                percent: (f64::from(picks[at]) * 1000.0 / SAMPLES as f64).round() / 10.0,
+                cost: cost.map(|it| it.amount.to_string()),
+                currency: cost.map(|it| it.currency.to_string()),
+                margin: margin().map(|it| it.amount.to_string()),
+                parts: count,
+                cause: offers[at].bar.or(parts[at].err()).map(word),
+            }
+        };
+        let left_out = (0..names.len()).filter(|at| offers[*at].bar.is_some());
+        self.suppliers = order.iter().copied().chain(left_out).map(candidate).collect();
     }
 
     fn follow_mo(&mut self, mut message: Message, catalogue: &Catalogue) {
@@ -200,45 +272,6 @@ impl Explanation {
         let status = status.map(|it| it.name().map_or_else(|| it.to_string(), Into::into));
         self.failure = Some(Failure { status, cause: cause.map(word), reason: reason.into() });
     }
-}
-
-/// An error says why none of them can carry the text.
-fn candidates(
-    message: &Message,
-    decision: &Decision,
-    catalogue: &Catalogue,
-    links: &Links,
-) -> Result<Vec<Candidate>, Cause> {
-    let (route, routing) = (decision.route, catalogue.routing());
-    let number = &message.submitted().destination;
-    let standings = Vec::from_iter(route.suppliers.iter().map(|name| links.standing(name)));
-    let order = choice::order(decision, routing, number);
-    let parts_at = |name: &String| {
-        let mut message = message.clone();
-        let supplier = catalogue.supplier(name).ok_or(Cause::NoRoute)?;
-        edge::fit(&mut message, &supplier.profile).map(|()| message.contents.len())
-    };
-    let parts = Vec::from_iter(route.suppliers.iter().map(parts_at));
-    if let Some(Err(cause)) = parts.last().filter(|_| parts.iter().all(Result::is_err)) {
-        return Err(*cause);
-    }
-    let mut picks = vec![0u32; order.len()];
-    for low in 0..SAMPLES {
-        let mut turns = choice::turns(&route.choice, &order, Id { high: 0, low });
-        // A supplier passes on what its profile cannot carry.
-        turns.retain(|at| parts[*at].is_ok());
-        picks[choice::pick(&turns, |at| standings[at].is_usable())] += 1;
-    }
-    let candidate = |at: usize| Candidate {
-        supplier: route.suppliers[at].clone(),
-        standing: format!("{:?}", standings[at]).to_lowercase(),
-        percent: (f64::from(picks[at]) * 1000.0 / SAMPLES as f64).round() / 10.0,
-        cost: choice::cost(&route.suppliers[at], decision, routing, number)
-            .map(|it| it.to_string()),
-        parts: parts[at].ok(),
-        cause: parts[at].err().map(word),
-    };
-    Ok(order.iter().copied().map(candidate).collect())
 }
 
 fn shown(address: &[u8]) -> String {

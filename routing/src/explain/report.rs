@@ -42,7 +42,10 @@ pub struct Explanation {
     pub rewritten_to: Option<String>,
     /// The tags of the TLVs that the route adds.
     pub tlvs: Vec<u32>,
-    /// In the order in which they are tried.
+    /// What the customer pays for one part, as an exact decimal.
+    pub price: Option<String>,
+    pub currency: Option<String>,
+    /// In the order in which they are tried, and then those that are left out.
     pub suppliers: Vec<Candidate>,
     /// The keyword that chose an MO's customer.
     pub keyword: Option<String>,
@@ -79,6 +82,9 @@ pub struct Candidate {
     pub percent: f64,
     /// For one part, as an exact decimal.
     pub cost: Option<String>,
+    pub currency: Option<String>,
+    /// On the whole message, in the currency of the price.
+    pub margin: Option<String>,
     pub parts: Option<usize>,
     /// Why the text cannot be sent there, as events spell it.
     pub cause: Option<String>,

@@ -90,7 +90,8 @@ fn a_prefix_table_that_is_unclear_is_refused() {
 fn a_stored_catalogue_needs_none_of_the_files() {
     let text = format!(
         "routing = {{ networks.file = 'a.csv', blocked.file = 'a.csv' }}
-         {ACME}blocked.file = 'a.csv'\n{CARRIER}costs = {{ 234-15 = 0.1, 'united kingdom' = '2' }}
+         {ACME}blocked.file = 'a.csv'\n{CARRIER}currency = 'eur'
+         costs = {{ 234-15 = {{ before = 0.1, '2027-02-01T00:00+01:00' = 0.2 }}, 'united kingdom' = '2' }}
          {ROUTE}prefixes.file = 'a.csv'\ntlvs = {{ 0x1400 = 'x' }}"
     );
     let table = "prefix,mcc,mnc,country\n44,,,United Kingdom\n4477,234,15,\n+0012,,,X";

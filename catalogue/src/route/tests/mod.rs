@@ -1,5 +1,6 @@
 mod files;
 mod matching;
+mod prices;
 mod replies;
 mod terms;
 

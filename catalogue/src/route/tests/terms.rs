@@ -1,4 +1,4 @@
-//! Classes, senders, block lists and costs.
+//! Classes, senders and block lists.
 
 use super::*;
 use crate::testing::{CARRIER, load, refusal, warnings};
@@ -61,27 +61,4 @@ fn a_number_that_leaves_in_national_form_is_blocked_by_its_international_entry()
 #[test]
 fn a_national_number_in_a_block_list_earns_a_warning() {
     assert!(warnings("routing.blocked = ['07700900123']").contains("has no country code"));
-}
-
-#[test]
-fn the_most_particular_cost_applies() {
-    let folder = Folder::with("n.csv", "prefix,mccmnc,iso\n44,,GB\n4477,23415,GB\n33,,FR");
-    let config = folder.load(&format!(
-        "routing.networks.file = 'n.csv'\n{CARRIER}costs = {{ '*' = 1, fr = 0.10, '+44' = 0.3, \
-         234-15 = '0.000000001', 44779 = 12.5 }}"
-    ));
-    let catalogue = config.unwrap().catalogue;
-    let cost = |it: &str| catalogue.routing().cost("carrier", it.as_bytes()).unwrap().to_string();
-    assert_eq!(
-        ["49", "336", "442", "44770", "44779"].map(cost),
-        ["1", "0.1", "0.3", "0.000000001", "12.5"]
-    );
-}
-
-#[test]
-fn a_cost_that_is_no_exact_decimal_is_refused() {
-    for cost in ["-1", "1e-3", "'0,03'", "nan", "0.0000000001", "''", "99999999999"] {
-        let refusal = refusal(&format!("{CARRIER}costs = {{ 44 = {cost} }}"));
-        assert!(refusal.contains("costs.44: must be a decimal"), "{refusal}");
-    }
 }
