@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use catalogue::{Config, Current};
+use catalogue::Config;
+use cluster::books::Follower;
 use cluster::presence::Presence;
 use cluster::{Keeper, Site};
 use stream::{DataDir, Engine, Node};
@@ -79,15 +80,18 @@ pub async fn run(
         hangups.for_each(reload).await;
         std::future::pending::<()>().await;
     }));
-    let catalogue: Current = tokio::select! {
-        known = known => known??,
+    let informed = async {
+        let view = View::from(known.await??);
+        anyhow::Ok((Follower::start(&site, &view).await?, view))
+    };
+    let (_follower, view) = tokio::select! {
+        informed = informed => informed?,
         Err(error) = wait_for_catalogue(&listeners, ready_by, &mut meanwhile) => return Err(error),
         () = signals.next() => return Ok(()),
     };
     let id = data_dir.node;
     drop(data_dir);
 
-    let view = View::from(catalogue);
     let mut engine = engine::start(config, roles, &view)?;
     let (node, stop, drain_timeout) =
         (engine.node(), CancellationToken::new(), config.node.drain_timeout);

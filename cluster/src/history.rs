@@ -54,6 +54,20 @@ struct Chunk {
     bytes: Vec<u8>,
 }
 
+pub(crate) fn seal_chunks(key: &Key, version: u64, whole: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let seal = |(index, bytes): (u32, &[u8])| {
+        envelope::seal(key, Kind::Chunk, &Chunk { version, index, bytes: bytes.into() })
+    };
+    (0..).zip(whole.chunks(CHUNK_BYTES)).map(seal).collect()
+}
+
+/// `None` unless the record is that very chunk.
+pub(crate) fn open_chunk(key: &Key, record: &[u8], version: u64, index: u32) -> Option<Vec<u8>> {
+    let Opened::Ours(Kind::Chunk, plain) = envelope::open(key, record) else { return None };
+    let chunk = Chunk::decode(&plain[..]).ok()?;
+    ((chunk.version, chunk.index) == (version, index)).then_some(chunk.bytes)
+}
+
 /// What the chunks hold.
 #[derive(Clone, PartialEq, Message)]
 pub struct Version {
@@ -84,12 +98,8 @@ impl Version {
 
     /// The records that publish it, in order. This fills in the manifest's count of chunks.
     pub(crate) fn records(&self, key: &Key, mut manifest: Manifest) -> Result<Vec<Vec<u8>>> {
-        let mut records = Vec::new();
-        for (index, bytes) in (0..).zip(self.encode_to_vec().chunks(CHUNK_BYTES)) {
-            let chunk = Chunk { version: manifest.id, index, bytes: bytes.into() };
-            records.push(envelope::seal(key, Kind::Chunk, &chunk)?);
-            manifest.chunks = index + 1;
-        }
+        let mut records = seal_chunks(key, manifest.id, &self.encode_to_vec())?;
+        manifest.chunks = records.len() as u32;
         records.push(envelope::seal(key, Kind::Manifest, &manifest)?);
         Ok(records)
     }

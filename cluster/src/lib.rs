@@ -1,9 +1,10 @@
-//! What nodes share beside messages: the catalogue's versions, and who is present.
+//! What nodes share beside messages: the catalogue's versions, the [`books`], and who is present.
 //!
 //! Each is a board of sealed records, reached through a [`Site`]. Commands use a [`Store`] to read
 //! and publish versions. A node's [`Keeper`] weighs its file against them and then follows them.
 //! The embedded engine is a cluster of one. `docs/catalogue.md` has the rules.
 
+pub mod books;
 mod envelope;
 mod error;
 pub mod hazards;

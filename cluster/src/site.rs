@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use catalogue::{Config, Kafka, Key};
-use stream::board::{self, Board, Keep};
+use stream::board::{self, Board, Keep, Shelf};
 use stream::kafka;
 
 use crate::{Error, Result};
@@ -65,6 +65,13 @@ impl Site {
         Ok(match &self.kafka {
             Some(table) => kafka::board(&brokers(table), table.replication, name, keep),
             None => board::in_files(&self.data_dir, name, keep),
+        }?)
+    }
+
+    pub(crate) fn shelf(&self, name: &str) -> Result<Box<dyn Shelf>> {
+        Ok(match &self.kafka {
+            Some(table) => kafka::shelf(&brokers(table), table.replication, name),
+            None => board::shelf_in_files(&self.data_dir, name),
         }?)
     }
 

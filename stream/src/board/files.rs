@@ -16,12 +16,34 @@ use crate::data_dir::{self, EMBEDDED, sync_dir};
 use crate::error::During;
 use crate::{Error, FORMAT, Result};
 
+pub(super) const DRAFT: &str = "draft";
+/// The data format, and the checksum of the record that follows.
+pub(super) const HEAD: usize = 5;
 const RECENT: u64 = 8;
 const POLL: Duration = Duration::from_millis(200);
 
 /// Where the embedded engine's boards are.
 pub fn folder(data_dir: &Path) -> PathBuf {
     data_dir.join(EMBEDDED).join("boards")
+}
+
+/// For whoever has locked `dir`.
+pub(super) fn draft(dir: &Path, record: &[u8]) -> io::Result<File> {
+    let mut file = File::create(dir.join(DRAFT))?;
+    file.write_all(&[&[FORMAT][..], &crc32fast::hash(record).to_be_bytes(), record].concat())?;
+    Ok(file)
+}
+
+pub(super) fn is_whole(file: &[u8]) -> bool {
+    let parts = file.split_at_checked(HEAD);
+    parts.is_some_and(|(head, record)| head[1..] == crc32fast::hash(record).to_be_bytes())
+}
+
+/// The first record may have made every folder up to the data folder.
+pub(super) fn sync_folders(dir: &Path, is_first: bool) -> io::Result<()> {
+    let mut folders = dir.ancestors().take(if is_first { 4 } else { 1 });
+    folders
+        .try_for_each(|dir| sync_dir(if dir.as_os_str().is_empty() { Path::new(".") } else { dir }))
 }
 
 pub(super) struct Files {
@@ -64,9 +86,7 @@ impl Files {
         lock.lock()?;
         let numbers = self.list()?;
         let number = numbers.last().map_or(0, |last| last.saturating_add(1));
-        let draft = self.dir.join("draft");
-        let mut file = File::create(&draft)?;
-        file.write_all(&[&[FORMAT][..], &crc32fast::hash(record).to_be_bytes(), record].concat())?;
+        let (file, draft) = (draft(&self.dir, record)?, self.dir.join(DRAFT));
         if self.keep == Keep::Recent {
             fs::rename(draft, self.path(number))?;
             let mut old = numbers.into_iter().filter(|old| number - old >= RECENT);
@@ -74,10 +94,7 @@ impl Files {
         }
         file.sync_all()?;
         fs::rename(draft, self.path(number))?;
-        // The first record may have made every folder up to the data folder.
-        self.dir.ancestors().take(if number == 0 { 4 } else { 1 }).try_for_each(|dir| {
-            sync_dir(if dir.as_os_str().is_empty() { Path::new(".") } else { dir })
-        })
+        sync_folders(&self.dir, number == 0)
     }
 
     /// Otherwise we would wait for a number that a new board is far from.
@@ -104,15 +121,11 @@ impl Files {
                 Err(error) if error.kind() == ErrorKind::NotFound => break,
                 file => Bytes::from(file.during(path.display())?),
             };
-            let is_whole = match file.split_first_chunk::<5>() {
-                Some(([format, ..], _)) if *format > FORMAT && self.keep == Keep::All => {
-                    return Err(Error::newer_format(path.display(), format));
-                }
-                Some((&[_, a, b, c, d], record)) => {
-                    crc32fast::hash(record) == u32::from_be_bytes([a, b, c, d])
-                }
-                None => false,
-            };
+            if let Some(format) = file.first().filter(|it| **it > FORMAT && self.keep == Keep::All)
+            {
+                return Err(Error::newer_format(path.display(), format));
+            }
+            let is_whole = is_whole(&file);
             // Recent records are not synced, so a power cut may tear them.
             if !is_whole && self.keep == Keep::All {
                 return Err(Error::damaged(path.display()));
@@ -120,7 +133,7 @@ impl Files {
             self.next = self.next.saturating_add(1);
             if is_whole {
                 self.last = file.first_chunk().copied().filter(|_| self.keep == Keep::All);
-                return Ok(Some(file.slice(5..)));
+                return Ok(Some(file.slice(HEAD..)));
             }
         }
         Ok(None)

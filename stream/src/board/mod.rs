@@ -3,12 +3,14 @@
 //! A board needs no running engine, so commands can use it as well as nodes.
 
 mod files;
+mod shelf;
 
 use std::time::Duration;
 
 use bytes::Bytes;
 
 pub use self::files::folder;
+pub use self::shelf::{Reader, Shelf, shelf_in_files};
 use crate::Result;
 
 /// How much a board keeps, which is also where a new reader starts.

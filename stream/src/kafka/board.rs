@@ -1,5 +1,7 @@
 //! A board as a topic with one partition.
 
+mod shelf;
+
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -13,6 +15,7 @@ use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedPro
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{ClientContext, Message, Offset};
 
+pub use self::shelf::shelf;
 use super::client::{self, Log, Properties};
 use super::layout::Plan;
 use super::{Cluster, admin};
@@ -25,8 +28,10 @@ const STEP: Duration = Duration::from_millis(50);
 /// How far back a reader of a board that keeps [`Keep::Recent`] starts.
 const RECENT: i64 = 256;
 
-const KEEP_ALL: Properties = &[("retention.ms", "-1"), ("retention.bytes", "-1")];
-const KEEP_RECENT: Properties = &[("retention.ms", "600000"), ("segment.ms", "600000")];
+const DELETE: (&str, &str) = ("cleanup.policy", "delete");
+const KEEP_ALL: Properties = &[DELETE, ("retention.ms", "-1"), ("retention.bytes", "-1")];
+const KEEP_RECENT: Properties = &[DELETE, ("retention.ms", "600000"), ("segment.ms", "600000")];
+const SHELF: Properties = &[("cleanup.policy", "compact"), ("segment.ms", "600000")];
 
 /// A board is opened anew after each failure, and must not complain anew each time.
 static LOG: LazyLock<Log> = LazyLock::new(Log::default);
@@ -39,26 +44,13 @@ pub fn board(
     name: &str,
     keep: Keep,
 ) -> Result<Box<dyn Board>> {
-    let topic = cluster.name(name);
-    let rules = [
-        ("group.id", &*topic),
-        ("auto.offset.reset", if keep == Keep::All { "error" } else { "latest" }),
-        // We write no transactions here, and a stranger's open one must not hold us up.
-        ("isolation.level", "read_uncommitted"),
-    ];
-    let reader = cluster.consumer(&[("fetch.wait.max.ms", "1000")], &rules, LOG.clone())?;
-    let (cluster, reader) = (cluster.clone(), Some(reader));
-    let unchecked = (keep == Keep::All).then(|| Plan::board(name));
-    Ok(Box::new(Topic {
-        cluster,
-        replication,
-        topic,
-        keep,
-        unchecked,
-        reader,
-        next: None,
-        writer: None,
-    }))
+    Ok(Box::new(Topic::open(cluster, replication, name, keep, false)?))
+}
+
+struct Polled {
+    key: Vec<u8>,
+    /// `None` removes the key's record from a shelf.
+    record: Option<Bytes>,
 }
 
 struct Topic {
@@ -66,6 +58,7 @@ struct Topic {
     replication: Option<u32>,
     topic: String,
     keep: Keep,
+    is_shelf: bool,
     /// The settings that the topic must have, if someone else made it.
     unchecked: Option<Plan>,
     /// Taken only to be closed.
@@ -76,6 +69,27 @@ struct Topic {
 }
 
 impl Topic {
+    fn open(
+        cluster: &Cluster,
+        replication: Option<u32>,
+        name: &str,
+        keep: Keep,
+        is_shelf: bool,
+    ) -> Result<Self> {
+        let topic = cluster.name(name);
+        let rules = [
+            ("group.id", &*topic),
+            ("auto.offset.reset", if keep == Keep::All { "error" } else { "latest" }),
+            // We write no transactions here, and a stranger's open one must not hold us up.
+            ("isolation.level", "read_uncommitted"),
+        ];
+        let reader = cluster.consumer(&[("fetch.wait.max.ms", "1000")], &rules, LOG.clone())?;
+        let (cluster, reader, next, writer) = (cluster.clone(), Some(reader), None, None);
+        let plan = if is_shelf { Plan::shelf } else { Plan::board };
+        let unchecked = (keep == Keep::All).then(|| plan(name));
+        Ok(Self { cluster, replication, topic, keep, is_shelf, unchecked, reader, next, writer })
+    }
+
     fn reader(&self) -> &BaseConsumer<Log> {
         self.reader.as_ref().expect("it is open until it is dropped")
     }
@@ -98,7 +112,7 @@ impl Topic {
         let (oldest, end) = self.bounds()?;
         let start = match self.keep {
             Keep::Recent => oldest.max(end - RECENT),
-            Keep::All if oldest == 0 => 0,
+            Keep::All if oldest == 0 || self.is_shelf => oldest,
             Keep::All => {
                 return Err(Error::Fatal(format!(
                     "the topic {} has lost its oldest records, though it must keep all; stop every \
@@ -129,17 +143,18 @@ impl Topic {
         let metadata = admin.inner().fetch_metadata(Some(&self.topic), TIMEOUT).during(&making)?;
         let replication = self.replication.unwrap_or((metadata.brokers().len() as u32).clamp(1, 3));
         let majority = (replication / 2 + 1).to_string();
-        let common = [
-            ("cleanup.policy", "delete"),
-            ("min.insync.replicas", &*majority),
-            ("unclean.leader.election.enable", "false"),
-        ];
+        let keeping = match self.keep {
+            _ if self.is_shelf => SHELF,
+            Keep::All => KEEP_ALL,
+            Keep::Recent => KEEP_RECENT,
+        };
+        let common =
+            [("min.insync.replicas", &*majority), ("unclean.leader.election.enable", "false")];
         let topic = NewTopic {
             name: &self.topic,
             num_partitions: 1,
             replication: TopicReplication::Fixed(replication as i32),
-            config: [&common[..], if self.keep == Keep::All { KEEP_ALL } else { KEEP_RECENT }]
-                .concat(),
+            config: [&common[..], keeping].concat(),
         };
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
         let made = admin.create_topics([&topic], &options.operation_timeout(Some(TIMEOUT)));
@@ -180,10 +195,14 @@ impl Topic {
         }
     }
 
-    fn poll(&mut self, wait: Duration) -> Result<Option<Bytes>> {
+    fn poll(&mut self, wait: Duration) -> Result<Option<Polled>> {
         let (offset, record) = match self.reader().poll(wait) {
             Some(Ok(record)) => {
-                (record.offset(), Bytes::copy_from_slice(record.payload().unwrap_or_default()))
+                let key = record.key().unwrap_or_default().into();
+                (
+                    record.offset(),
+                    Polled { key, record: record.payload().map(Bytes::copy_from_slice) },
+                )
             }
             Some(Err(KafkaError::MessageConsumption(
                 code @ (Code::AutoOffsetReset
@@ -203,10 +222,9 @@ impl Topic {
         let passed = |offset| matches!(offset, Offset::Offset(offset) if offset >= end);
         Ok(positions.elements().iter().any(|partition| passed(partition.offset())))
     }
-}
 
-impl Board for Topic {
-    fn append(&mut self, record: &[u8]) -> Result<()> {
+    /// Returns the record's offset.
+    fn send(&mut self, key: Option<&str>, payload: Option<&[u8]>) -> Result<i64> {
         if !self.attach()? {
             self.make()?;
         }
@@ -218,12 +236,16 @@ impl Board for Topic {
         };
         let writer = self.writer.insert(writer);
         let (sender, report) = crossbeam_channel::bounded(1);
-        let sending = BaseRecord::<(), _, _>::with_opaque_to(&self.topic, Box::new(sender));
-        writer.send(sending.partition(0).payload(record)).map_err(|(it, _)| it).during(&writing)?;
+        let sending = BaseRecord {
+            key,
+            payload,
+            ..BaseRecord::with_opaque_to(&self.topic, Box::new(sender))
+        };
+        writer.send(sending.partition(0)).map_err(|(it, _)| it).during(&writing)?;
         report.recv_timeout(2 * TIMEOUT).during(&writing)?.during(&writing)
     }
 
-    fn catch_up(&mut self, each: &mut dyn FnMut(Bytes)) -> Result<()> {
+    fn read_to_end(&mut self, each: &mut dyn FnMut(Polled)) -> Result<()> {
         if !self.attach()? {
             return Ok(());
         }
@@ -243,12 +265,26 @@ impl Board for Topic {
         Ok(())
     }
 
-    fn next(&mut self, wait: Duration) -> Result<Option<Bytes>> {
+    fn wait_for(&mut self, wait: Duration) -> Result<Option<Polled>> {
         if self.attach()? {
             return self.poll(wait);
         }
         std::thread::sleep(wait);
         Ok(None)
+    }
+}
+
+impl Board for Topic {
+    fn append(&mut self, record: &[u8]) -> Result<()> {
+        self.send(None, Some(record)).map(drop)
+    }
+
+    fn catch_up(&mut self, each: &mut dyn FnMut(Bytes)) -> Result<()> {
+        self.read_to_end(&mut |polled| each(polled.record.unwrap_or_default()))
+    }
+
+    fn next(&mut self, wait: Duration) -> Result<Option<Bytes>> {
+        Ok(self.wait_for(wait)?.map(|polled| polled.record.unwrap_or_default()))
     }
 }
 
@@ -273,10 +309,10 @@ impl ClientContext for Reports {
 }
 
 impl ProducerContext for Reports {
-    type DeliveryOpaque = Box<Sender<KafkaResult<()>>>;
+    type DeliveryOpaque = Box<Sender<KafkaResult<i64>>>;
 
     fn delivery(&self, result: &DeliveryResult, waiting: Self::DeliveryOpaque) {
         // The writer may have given up.
-        waiting.send(result.as_ref().map(drop).map_err(|(error, _)| error.clone())).ok();
+        waiting.send(result.as_ref().map(Message::offset).map_err(|(error, _)| error.clone())).ok();
     }
 }

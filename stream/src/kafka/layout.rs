@@ -51,6 +51,10 @@ impl Plan {
         Self { name: name.into(), partitions: 1, rules: keep_all(), defaults: Vec::new() }
     }
 
+    pub fn shelf(name: &str) -> Self {
+        Self { rules: settings(&[("cleanup.policy", "compact")]), ..Self::board(name) }
+    }
+
     pub fn dead_letters() -> Self {
         Self { name: DEAD_LETTERS.into(), partitions: 1, rules: Vec::new(), defaults: keep_all() }
     }

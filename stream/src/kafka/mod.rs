@@ -36,7 +36,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use dashmap::{DashMap, DashSet};
 
-pub use board::board;
+pub use board::{board, shelf};
 pub use follow::follow;
 
 use self::client::Log;
