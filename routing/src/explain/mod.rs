@@ -1,5 +1,7 @@
 //! Puts a message through the code that takes in, routes and cuts real ones, and reports each step.
 
+#[cfg(test)]
+mod price_tests;
 mod report;
 #[cfg(test)]
 mod tests;

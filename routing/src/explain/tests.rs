@@ -10,13 +10,13 @@ suppliers.c = { address = 'c:1', system_id = 'us', password = 'pw' }
 routes = [{ suppliers = ['c', 'a', 'b'], least_cost = true, rewrite_number = { 0 = '44' } }]
 ";
 
-const NOW: Timestamp = Timestamp(1000);
+pub(super) const NOW: Timestamp = Timestamp(1000);
 
-fn view(text: &str) -> View {
+pub(super) fn view(text: &str) -> View {
     catalogue::Current::new(Catalogue::parse(text).unwrap()).into()
 }
 
-fn to(number: &str) -> Question {
+pub(super) fn to(number: &str) -> Question {
     Question { from: "Shop".into(), to: number.into(), ..Question::default() }
 }
 

@@ -1,7 +1,7 @@
 //! Classes, senders and block lists.
 
 use super::*;
-use crate::testing::{CARRIER, load, refusal, warnings};
+use crate::testing::{CARRIER, load, warnings};
 
 fn acme(keys: &str, route: &str) -> Config {
     load(&format!("routing.blocked = ['+882*']\n{ACME}{keys}\n{CARRIER}{ROUTE}{route}"))
