@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
-use admin::{CaptureRequest, Client};
+use admin::CaptureRequest;
 use anyhow::{Result, bail};
 use capture::{Direction, Line, Pdu, Side};
 use smpp::Status;
 
-use crate::config_file::ConfigFile;
 use crate::output::{complain, counted, defuse, printable};
+use crate::target::Target;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -16,7 +16,7 @@ pub struct Options {
     account: String,
 
     #[command(flatten)]
-    file: ConfigFile,
+    target: Target,
 
     /// How long to capture, up to 1h
     #[arg(long = "for", value_name = "DURATION", default_value = "1m")]
@@ -32,8 +32,8 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let Options { account, file, span, text, json } = options;
-    let client = Client::local(&file.load()?.node.data_dir)?;
+    let Options { account, target, span, text, json } = options;
+    let client = target.client()?;
     let request = CaptureRequest { account, seconds: span.as_secs_f64().ceil() as u64, text };
     let mut lines = client.follow("/api/captures", &request).await?;
     while let Some(line) = lines.next::<Line>().await? {

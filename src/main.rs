@@ -1,6 +1,8 @@
 //! The `smsluice` command: the command line, and the wiring of the other crates.
 
+mod access;
 mod allocator;
+mod audit;
 mod bench;
 mod capture;
 mod check;
@@ -10,6 +12,7 @@ mod descriptors;
 mod engine;
 mod events;
 mod init;
+mod log;
 mod member;
 mod node_user;
 mod opt_out;
@@ -23,6 +26,7 @@ mod service;
 mod signals;
 mod simulate;
 mod status;
+mod target;
 mod token;
 mod versions;
 mod waiting;
@@ -33,7 +37,6 @@ use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use simulator::SimulateOptions;
 use simulator::bench::BenchOptions;
-use tracing::level_filters::LevelFilter;
 
 use crate::config_file::ConfigFile;
 
@@ -58,6 +61,12 @@ enum Command {
     Rollback(versions::Rollback),
     /// Show the nodes that are running, with their links, binds and lag
     Status(status::Options),
+    /// Print a link that opens the web console, signed in
+    Console(access::Choice),
+    /// Print or replace a token for the admin API
+    AdminToken(access::TokenOptions),
+    /// List who changed what, on all nodes
+    Audit(audit::Options),
     /// List, pause, resume, move or purge the messages that wait for suppliers
     Queue(queue::Options),
     /// Try a message against the routes, without sending it
@@ -95,20 +104,23 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
-    output::start_log(match &command {
-        Command::Run(options) => options.log_level,
-        _ => LevelFilter::WARN,
-    });
+    match &command {
+        Command::Run(options) => options.log.start(),
+        _ => log::Options::WARNINGS.start(),
+    }
     match command {
         Command::Demo(options) => block_on(demo::run(options)),
         Command::Init(file) => init::run(&file),
         Command::Token => token::run(),
         Command::Check(file) => check::run(&file),
         Command::Run(options) => block_on(run::run(options)),
-        Command::Apply(options) => versions::apply(&options),
-        Command::History(options) => versions::history(&options),
-        Command::Rollback(options) => versions::rollback(&options),
-        Command::Status(options) => status::run(&options),
+        Command::Apply(options) => block_on(versions::apply(options)),
+        Command::History(options) => block_on(versions::history(options)),
+        Command::Rollback(options) => block_on(versions::rollback(options)),
+        Command::Status(options) => block_on(status::run(options)),
+        Command::Console(choice) => block_on(access::console(choice)),
+        Command::AdminToken(options) => block_on(access::token(options)),
+        Command::Audit(options) => block_on(audit::run(options)),
         Command::Queue(options) => block_on(queue::run(options)),
         Command::Route(command) => block_on(route::run(command)),
         Command::OptOut(command) => block_on(opt_out::run(command)),

@@ -3,15 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cluster::presence::{self, Link, Report, Task, Usage};
+use cluster::presence::{self, Report, Task, Usage};
 use gateway::Accounts;
 use smpp_connector::Links;
-use stream::{Node, TaskStatus};
-use view::View;
+use stream::{Node, TaskStatus, Timestamp};
+use view::{Contact, View};
 
 use crate::roles::Roles;
 
+/// A report must stay well within one record.
+const BINDS_LISTED: usize = 5000;
+const REFUSALS_LISTED: usize = 1000;
+
 pub struct Member {
+    pub started_at: Timestamp,
     pub id: u64,
     pub host: String,
     pub roles: Roles,
@@ -27,7 +32,6 @@ impl presence::Member for Member {
     }
 
     fn describe(&self, report: &mut Report, span: Duration) {
-        let link = |(supplier, binds)| Link { supplier, binds: binds as u32 };
         let usage = |gateway::Usage { customer, binds, rate }| Usage { customer, binds, rate };
         let task = |TaskStatus { name, is_open, lag }| Task { name, is_open, lag };
         report.host.clone_from(&self.host);
@@ -35,7 +39,10 @@ impl presence::Member for Member {
         report.roles = self.roles.names();
         report.catalogue = self.view.catalogue.load().version();
         report.view = self.view.news();
-        report.links = self.links.served().into_iter().map(link).collect();
+        report.links = self.links.served();
+        report.started_at = self.started_at.0;
+        report.contacts = self.accounts.contacts();
+        Contact::trim(&mut report.contacts, BINDS_LISTED, REFUSALS_LISTED);
         report.customers = self.accounts.report(span).into_iter().map(usage).collect();
         report.tasks = self.node.tasks().into_iter().map(task).collect();
     }

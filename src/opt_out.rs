@@ -2,12 +2,11 @@
 
 use std::io::{self, Write};
 
-use admin::Client;
 use admin::routes::{Change, Handset, OPT_OUTS, OptOut};
 use anyhow::Result;
 
-use crate::config_file::ConfigFile;
 use crate::output::{defuse, printable};
+use crate::target::Target;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,7 +21,7 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    file: ConfigFile,
+    target: Target,
     /// The customer's name
     customer: String,
     /// The handset's number, with its country code
@@ -33,12 +32,12 @@ pub struct Options {
 }
 
 pub async fn run(command: Command) -> Result<()> {
-    let (Options { file, customer, number, json }, opted_out) = match command {
+    let (Options { target, customer, number, json }, opted_out) = match command {
         Command::Show(options) => (options, None),
         Command::Add(options) => (options, Some(true)),
         Command::Remove(options) => (options, Some(false)),
     };
-    let client = Client::local(&file.load()?.node.data_dir)?;
+    let client = target.client()?;
     let entry: OptOut = match opted_out {
         Some(opted_out) => client.post(OPT_OUTS, &Change { customer, number, opted_out }).await?,
         None => client.get(OPT_OUTS, &Handset { customer, number }).await?,

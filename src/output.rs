@@ -1,26 +1,11 @@
-//! The log, complaints, and a reader that goes away.
+//! Complaints, tables and JSON for a terminal, and a reader that goes away.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
-
-/// Libraries whose chatter means nothing to an operator, and may quote what they store.
-const QUIET_TARGETS: [&str; 2] = ["fjall", "lsm_tree"];
-
-pub fn start_log(level: LevelFilter) {
-    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(io::stderr)
-        .with_ansi(colour)
-        .with_target(false)
-        // Reporting a failed write to stderr would panic, and a full disk must not stop us.
-        .log_internal_errors(false);
-    let quiet = QUIET_TARGETS.map(|target| (target, level.min(LevelFilter::WARN)));
-    let filter = Targets::new().with_default(level).with_targets(quiet);
-    tracing_subscriber::registry().with(lines).with(filter).init();
+/// What `--json` prints.
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", defuse(&serde_json::to_string(value)?))?)
 }
 
 /// Writes a line to stderr.

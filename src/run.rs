@@ -5,12 +5,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gateway::Door;
 use rustix::process::Signal;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::level_filters::LevelFilter;
 
 use crate::config_file::ConfigFile;
 use crate::descriptors;
@@ -27,15 +25,8 @@ pub struct Options {
     #[arg(long, value_name = "ROLE,...", value_delimiter = ',')]
     roles: Vec<Role>,
 
-    /// How much to log, on stderr
-    #[arg(long, value_name = "LEVEL", env = "SMSLUICE_LOG", default_value = "info")]
-    #[arg(ignore_case = true, value_parser = levels())]
-    pub log_level: LevelFilter,
-}
-
-fn levels() -> impl TypedValueParser<Value = LevelFilter> {
-    let names = PossibleValuesParser::new(["error", "warn", "info", "debug", "trace"]);
-    names.try_map(|name| name.parse::<LevelFilter>())
+    #[command(flatten)]
+    pub log: crate::log::Options,
 }
 
 pub async fn run(options: Options) -> Result<()> {
@@ -85,6 +76,20 @@ fn open(settings: &catalogue::Listener, descriptors: usize) -> Result<Arc<Door>>
         tracing::info!("{table}: listening on {}", secure.local_addr()?);
     }
     Ok(Door::new(settings.clone(), plain, secure, descriptors))
+}
+
+/// The admin port's twin, if it has one.
+pub fn admin_tls(admin: &catalogue::Admin) -> Result<Option<(TcpListener, tls::Acceptor)>> {
+    if !admin.listen.ip().is_loopback() {
+        tracing::warn!(
+            "admin.listen is not on loopback and has no TLS, so tokens that are sent to it can be \
+             read on the way; use it for health checks, and [admin.tls] for the rest"
+        );
+    }
+    let Some(tls) = &admin.tls else { return Ok(None) };
+    let secure = listen("admin.tls", tls.listen)?;
+    tracing::info!("admin.tls: listening on {}", secure.local_addr()?);
+    Ok(Some((secure, tls.acceptor.clone())))
 }
 
 fn listen(table: &str, address: SocketAddr) -> Result<TcpListener> {

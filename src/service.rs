@@ -68,9 +68,10 @@ pub async fn run(
     });
     // A second process on this folder must fail before it publishes anything.
     let data_dir = DataDir::open(&config.node.data_dir)?;
+    let admin_tls = crate::run::admin_tls(&config.admin)?;
     let site = Site::to_write(config)?;
     let (keeper, known) = Keeper::start(&site, config)?;
-    let certificates = config.certificates();
+    let (certificates, tokens) = (config.certificates(), keeper.tokens.clone());
     // It holds the keeper, whose thread ends with it.
     let keeping = AbortOnDropHandle::new(tokio::spawn(async move {
         let reload = || {
@@ -95,14 +96,24 @@ pub async fn run(
     let mut engine = engine::start(config, roles, &view)?;
     let (node, stop, drain_timeout) =
         (engine.node(), CancellationToken::new(), config.node.drain_timeout);
-    let backend = admin::Backend { node: node.clone(), view: view.clone(), stop: stop.clone() };
-    let serving = admin::serve(listeners.admin, &config.node.data_dir, backend);
-    tokio::spawn(serving.map_err(|error| anyhow!("cannot store the admin API's token: {error}"))?);
-    tokio::spawn(view.captures.clone().relay(node.clone()));
     let accounts = gateway::Accounts::new(view.clone());
+    let seat =
+        admin::Seat::new(id, &site, tokens, accounts.clone(), crate::roles::warn_of_missing)?;
+    let backend = admin::Backend {
+        node: node.clone(),
+        view: view.clone(),
+        stop: stop.clone(),
+        seat: seat.clone(),
+    };
+    let serving = admin::serve(listeners.admin, admin_tls, &config.node.data_dir, backend);
+    tokio::spawn(
+        serving.map_err(|error| anyhow!("cannot store the admin API's address: {error}"))?,
+    );
+    tokio::spawn(view.captures.clone().relay(node.clone()));
     let links = Arc::new(smpp_connector::Links::default());
     let member = Member {
         id,
+        started_at: stream::Timestamp::now(),
         host: cluster::host_name(),
         roles: roles.clone(),
         node: node.clone(),
@@ -110,7 +121,7 @@ pub async fn run(
         accounts: accounts.clone(),
         links: links.clone(),
     };
-    let presence = Presence::start(&site, member)?;
+    let presence = Presence::start(&site, member, seat.attendance.clone())?;
 
     let mut sockets = JoinSet::new();
     let serve = async {

@@ -1,24 +1,117 @@
-//! The token that opens the admin API, and how the local command line finds it.
+//! Roles and their tokens, and how the local command line finds its node.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::{fs, io};
 
-use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
-use subtle::ConstantTimeEq;
-use web::Problem;
+use axum::extract::State;
+use axum::{Extension, Json};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-pub const TOKEN_FILE: &str = "admin-token";
-pub const ADDRESS_FILE: &str = "admin-address";
+use crate::status::node_id;
+use crate::{Backend, Caller, Reply};
 
-/// Returns the token, which is made if the folder has none.
-pub fn publish(data_dir: &Path, mut address: SocketAddr) -> io::Result<Arc<str>> {
+pub const WHOAMI: &str = "/api/whoami";
+pub const REPLACE_TOKEN: &str = "/api/tokens/replace";
+pub(crate) const ADDRESS_FILE: &str = "admin-address";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Admin,
+    ReadOnly,
+}
+
+impl Role {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::ReadOnly => "read_only",
+        }
+    }
+}
+
+impl From<cluster::Role> for Role {
+    fn from(role: cluster::Role) -> Self {
+        match role {
+            cluster::Role::Admin => Self::Admin,
+            cluster::Role::ReadOnly => Self::ReadOnly,
+        }
+    }
+}
+
+impl From<Role> for cluster::Role {
+    fn from(role: Role) -> Self {
+        match role {
+            Role::Admin => Self::Admin,
+            Role::ReadOnly => Self::ReadOnly,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Whoami {
+    pub role: Role,
+    /// The id of the node that answers.
+    pub node: String,
+    pub host: String,
+    /// Of the program.
+    pub version: String,
+    /// `embedded` or `kafka`.
+    pub engine: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TokenOrder {
+    pub role: Role,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct NewToken {
+    pub role: Role,
+    pub token: String,
+}
+
+pub(crate) fn api() -> OpenApiRouter<Backend> {
+    OpenApiRouter::new().routes(routes!(whoami)).routes(routes!(replace_token))
+}
+
+/// Say which role the token has, and which node answers
+#[utoipa::path(get, path = WHOAMI, responses((status = OK, body = Whoami)))]
+async fn whoami(
+    State(Backend { seat, .. }): State<Backend>,
+    Extension(caller): Extension<Caller>,
+) -> Json<Whoami> {
+    Json(Whoami {
+        role: caller.role,
+        node: node_id(seat.id),
+        host: seat.host.clone(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        engine: if seat.archive.site.is_kafka() { "kafka" } else { "embedded" }.into(),
+    })
+}
+
+/// Replace a role's token on every node
+#[utoipa::path(post, path = REPLACE_TOKEN, responses((status = OK, body = NewToken)))]
+async fn replace_token(
+    State(Backend { seat, .. }): State<Backend>,
+    Json(TokenOrder { role }): Json<TokenOrder>,
+) -> Reply<NewToken> {
+    seat.blocking(move |seat| {
+        seat.archive.with_store(true, |store| {
+            store.replace_token(role.into()).map_err(crate::archive::problem)?;
+            seat.tokens.follow(store);
+            Ok(NewToken { role, token: seat.tokens.of(role.into()).unwrap_or_default() })
+        })
+    })
+    .await
+}
+
+pub(crate) fn publish(data_dir: &Path, mut address: SocketAddr) -> io::Result<()> {
     match address.ip() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
@@ -29,31 +122,9 @@ pub fn publish(data_dir: &Path, mut address: SocketAddr) -> io::Result<Arc<str>>
     if read(data_dir, ADDRESS_FILE).ok().as_ref() != Some(&address) {
         fs::write(data_dir.join(ADDRESS_FILE), address + "\n")?;
     }
-    match read(data_dir, TOKEN_FILE) {
-        Ok(token) if !token.is_empty() => return Ok(token.into()),
-        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-        _ => {}
-    }
-    let mut random = [0; 32];
-    getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
-    let token = hex::encode(random);
-    let mut options = OpenOptions::new();
-    options.write(true).create(true).truncate(true).mode(0o600);
-    options.open(data_dir.join(TOKEN_FILE))?.write_all(format!("{token}\n").as_bytes())?;
-    Ok(token.into())
+    Ok(())
 }
 
-pub fn read(data_dir: &Path, file: &str) -> io::Result<String> {
+pub(crate) fn read(data_dir: &Path, file: &str) -> io::Result<String> {
     Ok(fs::read_to_string(data_dir.join(file))?.trim().into())
-}
-
-pub async fn guard(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
-    let offered = web::bearer_token(request.headers()).unwrap_or_default();
-    if offered.as_bytes().ct_eq(token.as_bytes()).into() {
-        return next.run(request).await;
-    }
-    let detail =
-        format!("send the token in the node's data folder, {TOKEN_FILE}, as a bearer token");
-    ([(header::WWW_AUTHENTICATE, "Bearer")], Problem::new(StatusCode::UNAUTHORIZED, detail))
-        .into_response()
 }

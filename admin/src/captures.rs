@@ -7,7 +7,6 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::extract::rejection::JsonRejection;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use capture::{Batch, Line, Tally, Wish};
@@ -56,10 +55,8 @@ pub fn routes() -> OpenApiRouter<Backend> {
 )]
 async fn start_capture(
     State(Backend { node, view, stop, .. }): State<Backend>,
-    request: Result<Json<CaptureRequest>, JsonRejection>,
+    Json(CaptureRequest { account, seconds, text }): Json<CaptureRequest>,
 ) -> Result<Response, Problem> {
-    let Json(CaptureRequest { account, seconds, text }) =
-        request.map_err(|error| Problem::new(error.status(), error.body_text()))?;
     let span = Duration::from_secs(seconds);
     if span.is_zero() || span > LONGEST {
         return Err(Problem::new(StatusCode::BAD_REQUEST, "a capture lasts from 1 s to 1 h"));
@@ -74,8 +71,6 @@ async fn start_capture(
     let wish = Wish { reply_to, account: account.clone(), with_text: text, remaining_ms };
     let capture = view.captures.begin(wish, Instant::now().into());
     let capture = capture.map_err(|error| Problem::new(StatusCode::TOO_MANY_REQUESTS, error))?;
-    let with = if text { "with" } else { "without" };
-    tracing::info!("capturing the PDUs of {account} for {seconds} s, {with} their text");
 
     let (sender, mut chunks) = mpsc::channel(BACKLOG);
     tokio::spawn(async move {

@@ -1,29 +1,45 @@
-//! The admin port: health checks for anyone, and the admin API for whoever has the node's token.
+//! The admin port: health checks and the console's files for anyone, and the admin API for whoever
+//! has a token.
 //!
 //! The command line reaches a running node only through [`Client`]. Any node can answer for the
-//! whole cluster.
+//! whole cluster. `docs/admin-api.md` is the manual.
 
-mod access;
+pub mod access;
+mod archive;
+pub mod audit;
 mod captures;
 mod client;
+mod document;
+mod guard;
 mod health;
+mod peers;
 pub mod queues;
 pub mod routes;
+mod server;
+pub mod status;
+mod trial;
+pub mod versions;
 
-use std::io;
-use std::path::Path;
+use std::sync::Arc;
 
-use axum::middleware::from_fn_with_state;
-use axum::routing::get;
+pub use archive::Archive;
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::routing::{any, get};
 use axum::{Json, Router};
 pub use captures::CaptureRequest;
 pub use client::{Client, ClientError, Lines};
+use cluster::presence::Attendance;
+use cluster::trail::Scribe;
+use cluster::{Site, Tokens};
+pub use guard::Caller;
+pub use server::serve;
 use stream::Node;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use utoipa::openapi::{Info, OpenApi, Paths};
 use utoipa_axum::router::OpenApiRouter;
 use view::View;
+use web::Problem;
 
 /// What the API's handlers work with.
 #[derive(Clone)]
@@ -31,32 +47,71 @@ pub struct Backend {
     pub node: Node,
     pub view: View,
     pub stop: CancellationToken,
+    pub seat: Arc<Seat>,
 }
 
+/// This node's place in the cluster.
+pub struct Seat {
+    id: u64,
+    host: String,
+    tokens: Tokens,
+    archive: Archive,
+    scribe: Scribe,
+    pub attendance: Attendance,
+    logins: Arc<gateway::Accounts>,
+    lacks: status::Lacks,
+    depths: peers::Depths,
+    refusals: edge::hush::Hush<10>,
+}
+
+impl Seat {
+    pub fn new(
+        id: u64,
+        site: &Site,
+        tokens: Tokens,
+        logins: Arc<gateway::Accounts>,
+        lacks: status::Lacks,
+    ) -> cluster::Result<Arc<Self>> {
+        let (host, archive, scribe) =
+            (cluster::host_name(), Archive::new(site), Scribe::start(site)?);
+        let (attendance, depths, refusals) = Default::default();
+        let seat =
+            Self { id, host, tokens, archive, scribe, attendance, logins, lacks, depths, refusals };
+        Ok(seat.into())
+    }
+}
+
+type Reply<T> = Result<Json<T>, Problem>;
+
+/// Whatever is merged here needs a token, and is audited unless it only reads.
 fn api() -> OpenApiRouter<Backend> {
-    let info = Info::new("SMSluice admin API", env!("CARGO_PKG_VERSION"));
-    OpenApiRouter::with_openapi(OpenApi::new(info, Paths::new()))
+    OpenApiRouter::with_openapi(document::base())
+        .merge(access::api())
+        .merge(audit::api())
         .merge(captures::routes())
+        .merge(peers::api())
         .merge(queues::routes())
         .merge(routes::api())
+        .merge(status::api())
+        .merge(trial::api())
+        .merge(versions::api())
 }
 
-/// Leaves the token and the address in `data_dir`. The future serves for as long as the process
-/// lives, so that a draining node still counts as healthy.
-pub fn serve(
-    listener: TcpListener,
-    data_dir: &Path,
-    backend: Backend,
-) -> io::Result<impl Future<Output = ()> + use<>> {
-    let token = access::publish(data_dir, listener.local_addr()?)?;
+fn router(backend: Backend) -> Router {
     let (api, document) = api().split_for_parts();
+    let document = document::complete(&document);
     let guarded = api
         .route("/api/openapi.json", get(async move || Json(document)))
-        .route_layer(from_fn_with_state(token, access::guard));
-    let routes = Router::new().merge(health::routes()).merge(guarded).with_state(backend);
-    Ok(async move {
-        if let Err(error) = axum::serve(listener, routes).await {
-            tracing::error!("the admin listener failed: {error}");
-        }
-    })
+        // The guard has read the body, within its own limit.
+        .route_layer(DefaultBodyLimit::disable())
+        .route_layer(from_fn_with_state(backend.clone(), guard::guard));
+    let unknown =
+        async || Problem::new(StatusCode::NOT_FOUND, "no such path; /api/openapi.json lists them");
+    Router::new()
+        .merge(health::routes())
+        .merge(console::routes())
+        .merge(guarded)
+        .route("/api/{*unknown}", any(unknown))
+        .layer(map_response(guard::with_usual_headers))
+        .with_state(backend)
 }

@@ -8,7 +8,7 @@ use std::{fs, io};
 use bytesize::{GIB, MIB};
 
 use crate::error::{ConfigError, Remark, Result};
-use crate::listener::{Listener, Ports};
+use crate::listener::{Listener, Ports, TlsListener};
 use crate::reader::{self, Table};
 use crate::value::{self, DAY, HOUR, SECOND, boolean, duration_up_to, size_at_least};
 use crate::{Catalogue, Draft, Kafka, schema};
@@ -45,6 +45,7 @@ pub struct Node {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Admin {
     pub listen: SocketAddr,
+    pub tls: Option<TlsListener>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,7 +76,8 @@ impl Config {
 
     /// Every listener's certificate, to be read again on SIGHUP.
     pub fn certificates(&self) -> Vec<tls::Acceptor> {
-        self.smpp.tls.iter().chain(&self.http.tls).map(|tls| tls.acceptor.clone()).collect()
+        let listeners = [&self.smpp.tls, &self.http.tls, &self.admin.tls].into_iter().flatten();
+        listeners.map(|tls| tls.acceptor.clone()).collect()
     }
 
     fn read(file: &Table) -> Result<Self> {
@@ -94,7 +96,10 @@ impl Config {
                 &mut ports,
             )?,
             http: Listener::read("http", &http, &schema::HTTP_TLS, [8080, 8443], 4000, &mut ports)?,
-            admin: Admin { listen: ports.add("admin", &admin, 9775)? },
+            admin: Admin {
+                listen: ports.add("admin", &admin, 9775)?,
+                tls: TlsListener::read("admin", &admin, &schema::ADMIN_TLS, 9776, &mut ports)?,
+            },
             events: Events::read(&file.table("events", &schema::EVENTS)?)?,
             history: crate::History::read(&file.table("history", &schema::HISTORY)?)?,
             kafka: file.optional("kafka", |kafka| Kafka::read(&kafka.table(&schema::KAFKA)?))?,

@@ -18,7 +18,7 @@ use crate::{Catalogue, Key, Secret, schema};
 /// What a file says, without its layout and comments, and with its secrets and files read in.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Draft {
-    catalogue: Entries,
+    pub(crate) catalogue: Entries,
     settings: Entries,
     uses_environment: bool,
 }
@@ -78,7 +78,7 @@ fn uses_environment(value: &DeValue) -> bool {
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Document {
     #[prost(message, required, tag = "1")]
-    tables: Entries,
+    pub(crate) tables: Entries,
 }
 
 impl Document {

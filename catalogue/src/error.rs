@@ -38,4 +38,4 @@ impl fmt::Display for Remark {
     }
 }
 
-pub(crate) type Result<T> = std::result::Result<T, ConfigError>;
+pub(crate) type Result<T, E = ConfigError> = std::result::Result<T, E>;

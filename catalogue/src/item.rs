@@ -55,7 +55,7 @@ pub(crate) struct Unhashed {
     #[prost(string, tag = "1")]
     salt: String,
     #[prost(string, tag = "2")]
-    password: String,
+    pub password: String,
 }
 
 impl Item {

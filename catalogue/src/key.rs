@@ -30,7 +30,7 @@ impl Key {
     }
 
     /// A keyed hash. Stored versions depend on it, so it must never change.
-    pub(crate) fn hash(&self, purpose: &str, parts: &[&[u8]]) -> Digest {
+    pub fn hash(&self, purpose: &str, parts: &[&[u8]]) -> Digest {
         let mut context = hmac::Context::with_key(&self.0);
         for part in [purpose.as_bytes()].iter().chain(parts) {
             context.update(&(part.len() as u64).to_be_bytes());

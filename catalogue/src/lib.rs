@@ -31,6 +31,7 @@ mod reader;
 mod route;
 mod schema;
 mod secret;
+mod sent;
 mod sheet;
 mod starter;
 mod supplier;

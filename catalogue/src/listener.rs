@@ -44,15 +44,28 @@ impl Listener {
         Ok(Self {
             name,
             listen: ports.add(name, table, default_port)?,
-            tls: table.optional("tls", |tls| {
-                let table = tls.table(tls_schema)?;
-                let listen = ports.add(&format!("{name}.tls"), &table, default_tls_port)?;
-                Ok(TlsListener { listen, acceptor: acceptor(&table)? })
-            })?,
+            tls: TlsListener::read(name, table, tls_schema, default_tls_port, ports)?,
             max_connections: table
                 .optional("max_connections", count(1..=1_000_000))?
                 .unwrap_or(default_connections),
             trusted_proxies: table.optional("trusted_proxies", Networks::read)?.unwrap_or_default(),
+        })
+    }
+}
+
+impl TlsListener {
+    /// From the `tls` of the table called `name`.
+    pub(crate) fn read<'a>(
+        name: &str,
+        table: &Table<'a>,
+        schema: &'static Schema,
+        default_port: u16,
+        ports: &mut Ports<'a>,
+    ) -> Result<Option<Self>> {
+        table.optional("tls", |tls| {
+            let table = tls.table(schema)?;
+            let listen = ports.add(&format!("{name}.tls"), &table, default_port)?;
+            Ok(Self { listen, acceptor: acceptor(&table)? })
         })
     }
 }

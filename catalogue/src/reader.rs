@@ -12,8 +12,9 @@ use toml::de::{DeTable, DeValue};
 
 use crate::Key;
 use crate::error::{ConfigError, Remark, Result};
-use crate::item::Item;
+use crate::item::{Item, Kind};
 use crate::schema::{self, Schema};
+use crate::sent::{Kept, Masks};
 
 /// Parses `text` and hands its top table to `read`. Returns the result and the warnings given.
 /// A stored version comes with the key of its hashes.
@@ -23,9 +24,30 @@ pub(crate) fn read<T>(
     version_key: Option<&Key>,
     read: impl FnOnce(&Table) -> Result<T>,
 ) -> Result<(T, Vec<Remark>)> {
+    read_any(text, path, version_key, None, read)
+}
+
+/// As [`read`], for text that came over the admin API.
+pub(crate) fn read_sent<T>(
+    text: &str,
+    masks: &Masks,
+    read: impl FnOnce(&Table) -> Result<T>,
+) -> Result<(T, Vec<Remark>)> {
+    read_any(text, Path::new("catalogue"), Some(masks.key), Some(masks), read)
+}
+
+fn read_any<T>(
+    text: &str,
+    path: &Path,
+    version_key: Option<&Key>,
+    masks: Option<&Masks>,
+    read: impl FnOnce(&Table) -> Result<T>,
+) -> Result<(T, Vec<Remark>)> {
     let (line_ends, warnings, stand_ins) = Default::default();
-    let file = File { path, text, version_key, line_ends, warnings, stand_ins };
-    let tree = DeTable::parse(text).map_err(|error| file.syntax_error(&error))?;
+    let mut file = File { path, text, version_key, kept: None, line_ends, warnings, stand_ins };
+    let mut tree = DeTable::parse(text).map_err(|error| file.syntax_error(&error))?;
+    file.kept = masks.map(|masks| masks.lift(tree.get_mut()));
+    file.stand_ins = file.kept.clone().unwrap_or_default().into();
     let place = Place { file: &file, key: "".into(), offset: None };
     let result = read(&Table::new(place, Some(tree.get_ref()), &schema::FILE)?)?;
     let mut warnings = file.warnings.take();
@@ -37,6 +59,8 @@ struct File<'a> {
     path: &'a Path,
     text: &'a str,
     version_key: Option<&'a Key>,
+    /// Only text that was sent has this.
+    kept: Option<Kept>,
     line_ends: OnceCell<Vec<usize>>,
     warnings: RefCell<Vec<Remark>>,
     /// The secrets that have been read, by offset.
@@ -94,7 +118,19 @@ impl<'a> Place<'a> {
 
     /// `None` in an operator's file.
     pub fn version_key(&self) -> Option<&'a Key> {
-        self.file.version_key
+        let is_stored = self.file.kept.as_ref().is_none_or(|it| it.contains_key(&self.offset));
+        self.file.version_key.filter(|_| is_stored)
+    }
+
+    /// Whoever reaches the admin API must not thereby reach the node's files or environment.
+    pub fn may_look_outside(&self) -> Result<()> {
+        match self.file.kept.as_ref().map(|kept| kept.get(&self.offset)) {
+            None | Some(Some(Item { kind: Some(Kind::Plain(_)) })) => Ok(()),
+            Some(_) => Err(self.error(
+                "text sent over the admin API cannot name a file, a variable or a new local \
+                 folder; write the value itself, or use `smsluice apply` on a node's machine",
+            )),
+        }
     }
 
     /// Says what a draft holds in place of what is written here.

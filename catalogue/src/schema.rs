@@ -41,7 +41,8 @@ pub(crate) const SUPPLIER_TLS: Schema = Schema {
 };
 pub(crate) const HTTP: Schema = Schema { header: "[http]", keys: SMPP.keys };
 pub(crate) const HTTP_TLS: Schema = Schema { header: "[http.tls]", keys: SMPP_TLS.keys };
-pub(crate) const ADMIN: Schema = Schema { header: "[admin]", keys: &["listen"] };
+pub(crate) const ADMIN: Schema = Schema { header: "[admin]", keys: &["listen", "tls"] };
+pub(crate) const ADMIN_TLS: Schema = Schema { header: "[admin.tls]", keys: SMPP_TLS.keys };
 pub(crate) const EVENTS: Schema =
     Schema { header: "[events]", keys: &["retention", "max_size", "include_text"] };
 pub(crate) const HISTORY: Schema = Schema { header: "[history]", keys: &["retention", "max_size"] };
@@ -196,6 +197,7 @@ pub(crate) const TABLES: &[&Schema] = &[
     &HTTP,
     &HTTP_TLS,
     &ADMIN,
+    &ADMIN_TLS,
     &EVENTS,
     &HISTORY,
     &KAFKA,

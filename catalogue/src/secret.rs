@@ -40,6 +40,7 @@ impl Secret {
     }
 
     fn from_environment(value: &Value) -> Result<Self> {
+        value.place.may_look_outside()?;
         let name = value::text(value)?;
         env::var(name).map(Self).map_err(|error| {
             // The error's own text would quote the variable's value.

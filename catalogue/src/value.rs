@@ -82,6 +82,7 @@ pub(crate) fn size_at_least(least: u64) -> impl Fn(&Value) -> Result<u64> {
 }
 
 pub(crate) fn path(value: &Value) -> Result<PathBuf> {
+    value.place.may_look_outside()?;
     match text(value)? {
         // "C:\temp" is valid TOML, with a tab in it.
         path if path.is_empty() || path.contains(char::is_control) => {

@@ -15,6 +15,8 @@ pub(crate) enum Kind {
     Chunk = 1,
     Manifest = 2,
     Report = 3,
+    Tokens = 8,
+    Audit = 9,
 }
 
 pub(crate) enum Opened {
@@ -40,7 +42,8 @@ pub(crate) fn open(key: &Key, record: &[u8]) -> Opened {
     if format > FORMAT {
         return Opened::Newer(format);
     }
-    let known =
-        [Kind::Chunk, Kind::Manifest, Kind::Report].into_iter().find(|it| *it as u8 == kind);
+    let known = [Kind::Chunk, Kind::Manifest, Kind::Report, Kind::Tokens, Kind::Audit]
+        .into_iter()
+        .find(|it| *it as u8 == kind);
     known.map_or(Opened::Stranger, |kind| Opened::Ours(kind, plain))
 }

@@ -10,6 +10,7 @@ use prost::Message;
 use stream::FORMAT;
 
 use crate::envelope::{self, Kind, Opened};
+use crate::tokens::Replacement;
 use crate::{Error, Result};
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -41,6 +42,9 @@ pub struct Manifest {
     /// How many keys differ from the version before.
     #[prost(uint64, tag = "9")]
     pub changes: u64,
+    /// Who asked for it over the admin API, if anyone did.
+    #[prost(string, optional, tag = "10")]
+    pub by: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -128,6 +132,8 @@ pub(crate) struct History {
     pub fault: Option<Fault>,
     /// How many records were not ours.
     pub ignored: u64,
+    /// Of the admin API's tokens, by role.
+    pub generations: [u64; 2],
     latest: Vec<u8>,
     unfinished: VecDeque<(u64, BTreeMap<u32, Vec<u8>>)>,
 }
@@ -143,6 +149,10 @@ impl History {
             }
             Opened::Ours(Kind::Manifest, plain) if let Ok(it) = Manifest::decode(&plain[..]) => {
                 self.add_manifest(it);
+            }
+            Opened::Ours(Kind::Tokens, plain) if let Ok(it) = Replacement::decode(&plain[..]) => {
+                let generation = &mut self.generations[it.role() as usize];
+                *generation = it.generation.max(*generation);
             }
             Opened::Newer(format) => self.fault = Some(Fault::NewerFormat(format)),
             // Whoever wrote first owns the board, even if two keys raced for an empty one.

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use crate::error::Complaints;
 use crate::offer::Offer;
-use crate::{Cause, Error, Memo, Result, Site, Store, changed_settings};
+use crate::{Cause, Error, Memo, Result, Site, Store, Tokens, changed_settings};
 
 /// How long a reload may wait to be noticed.
 const STEP: Duration = Duration::from_millis(200);
@@ -17,6 +17,8 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// Its thread ends soon after this is dropped.
 pub struct Keeper {
     reloads: Sender<()>,
+    /// They are known by the time that the catalogue is.
+    pub tokens: Tokens,
 }
 
 impl Keeper {
@@ -27,7 +29,9 @@ impl Keeper {
     ) -> Result<(Self, oneshot::Receiver<Result<Current>>)> {
         let ((reloads, asked), (first, known)) =
             (crossbeam_channel::bounded(1), oneshot::channel());
+        let tokens = Tokens::new(&config.node.data_dir);
         let worker = Worker {
+            tokens: tokens.clone(),
             site: site.clone(),
             config: config.clone(),
             offer: Some(Offer::new(config.draft.clone(), Cause::Start)),
@@ -40,7 +44,7 @@ impl Keeper {
         thread
             .spawn(move || worker.run(&asked))
             .map_err(|error| Error::Fatal(format!("cannot start a thread: {error}")))?;
-        Ok((Self { reloads }, known))
+        Ok((Self { reloads, tokens }, known))
     }
 
     /// Reads the node's file again, and treats it as a start would.
@@ -51,6 +55,7 @@ impl Keeper {
 }
 
 struct Worker {
+    tokens: Tokens,
     site: Site,
     /// What the node started with.
     config: Config,
@@ -79,8 +84,7 @@ impl Worker {
     }
 
     fn follow(&mut self, reloads: &Receiver<()>) -> Result<()> {
-        // If the boards were removed, their key went with them.
-        self.site = Site::to_write(&self.config)?;
+        self.site = self.site.renewed()?;
         let mut store = Store::open(&self.site)?;
         if self.current.is_some() && store.manifests().iter().all(|it| it.id != self.seen) {
             tracing::error!(
@@ -91,6 +95,7 @@ impl Worker {
         }
         loop {
             self.make_offer(&mut store)?;
+            self.tokens.follow(&store);
             self.take_up(&store)?;
             store.follow(STEP)?;
             self.complaints.clear();

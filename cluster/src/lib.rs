@@ -1,4 +1,5 @@
-//! What nodes share beside messages: the catalogue's versions, the [`books`], and who is present.
+//! What nodes share beside messages: the catalogue's versions, the [`books`], who is present, and
+//! the audit [`trail`].
 //!
 //! Each is a board of sealed records, reached through a [`Site`]. Commands use a [`Store`] to read
 //! and publish versions. A node's [`Keeper`] weighs its file against them and then follows them.
@@ -19,6 +20,8 @@ mod standing;
 mod store;
 #[cfg(test)]
 mod testing;
+mod tokens;
+pub mod trail;
 
 pub use error::{Error, Result};
 pub use history::{Manifest, Version};
@@ -27,3 +30,4 @@ pub use memo::Memo;
 pub use site::{Site, brokers, host_name};
 pub use standing::changed_settings;
 pub use store::{Cause, Store};
+pub use tokens::{Role, Tokens};

@@ -1,8 +1,10 @@
 //! Each node tells the others, about once a second, that it is there and what it is doing.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
+use parking_lot::Mutex;
 use prost::Message;
 use stream::board::{Board, Keep};
 use tokio::sync::oneshot;
@@ -32,7 +34,7 @@ pub struct Report {
     #[prost(uint64, tag = "5")]
     pub catalogue: u64,
     #[prost(message, repeated, tag = "6")]
-    pub links: Vec<Link>,
+    pub links: Vec<view::Contact>,
     #[prost(message, repeated, tag = "7")]
     pub customers: Vec<Usage>,
     #[prost(message, repeated, tag = "8")]
@@ -41,15 +43,12 @@ pub struct Report {
     pub is_leaving: bool,
     #[prost(message, required, tag = "10")]
     pub view: view::News,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct Link {
-    #[prost(string, tag = "1")]
-    pub supplier: String,
-    /// Those that are up.
-    #[prost(uint32, tag = "2")]
-    pub binds: u32,
+    /// Unix milliseconds.
+    #[prost(uint64, tag = "20")]
+    pub started_at: u64,
+    /// Of customers. `customers` has the count of binds, should they not all fit here.
+    #[prost(message, repeated, tag = "21")]
+    pub contacts: Vec<view::Contact>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -84,6 +83,17 @@ pub trait Member: Send + 'static {
     fn hear(&self, others: &[&Report]);
 }
 
+/// The latest report of each node that is present, this one's included. Clones share it.
+#[derive(Clone, Default)]
+pub struct Attendance(Arc<Mutex<Vec<Arc<Report>>>>);
+
+impl Attendance {
+    /// In order of id.
+    pub fn reports(&self) -> Vec<Arc<Report>> {
+        self.0.lock().clone()
+    }
+}
+
 /// A node's place on the board.
 pub struct Presence {
     staying: Sender<()>,
@@ -91,11 +101,13 @@ pub struct Presence {
 }
 
 impl Presence {
-    pub fn start(site: &Site, member: impl Member) -> Result<Self> {
+    pub fn start(site: &Site, member: impl Member, attendance: Attendance) -> Result<Self> {
         let ((staying, stay), (going, gone)) = (crossbeam_channel::bounded(0), oneshot::channel());
         let announcer = Announcer {
             site: site.clone(),
             member,
+            attendance,
+            own: Arc::default(),
             stay,
             _going: going,
             reported_at: Instant::now(),
@@ -120,6 +132,8 @@ impl Presence {
 struct Announcer<M> {
     site: Site,
     member: M,
+    attendance: Attendance,
+    own: Arc<Report>,
     stay: Receiver<()>,
     _going: oneshot::Sender<()>,
     reported_at: Instant,
@@ -128,9 +142,12 @@ struct Announcer<M> {
 
 impl<M: Member> Announcer<M> {
     fn run(mut self) {
+        self.describe();
+        self.hear(Vec::new());
         while let Err(error) = self.attend() {
             self.complaints.raise(format!("cannot announce this node: {error}"));
-            self.member.hear(&[]);
+            self.describe();
+            self.hear(Vec::new());
             if self.stay.recv_timeout(INTERVAL).is_err_and(|error| error.is_disconnected()) {
                 return;
             }
@@ -141,26 +158,39 @@ impl<M: Member> Announcer<M> {
         let mut listener = Listener::join(&self.site)?;
         let (node, mut due_at) = (self.member.id(), Instant::now());
         while self.stay.try_recv() != Err(TryRecvError::Disconnected) {
-            let others = listener.roster.reports().filter(|report| report.node != node);
-            self.member.hear(&Vec::from_iter(others));
             let now = Instant::now();
             if now >= due_at {
-                let mut report = Report { node, ..Report::default() };
-                let span = now - std::mem::replace(&mut self.reported_at, now);
-                self.member.describe(&mut report, span.max(STEP));
+                self.describe();
                 due_at = now + INTERVAL;
-                listener.say(&report)?;
+                listener.say(&self.own)?;
                 self.complaints.clear();
             }
+            let others = listener.roster.reports().filter(|report| report.node != node);
+            self.hear(others.cloned().collect());
             listener.listen(due_at.saturating_duration_since(Instant::now()).min(STEP))?;
         }
         listener.say(&Report { node, is_leaving: true, ..Report::default() })
+    }
+
+    fn describe(&mut self) {
+        let (mut report, now) =
+            (Report { node: self.member.id(), ..Report::default() }, Instant::now());
+        let span = now - std::mem::replace(&mut self.reported_at, now);
+        self.member.describe(&mut report, span.max(STEP));
+        self.own = report.into();
+    }
+
+    fn hear(&self, mut reports: Vec<Arc<Report>>) {
+        self.member.hear(&Vec::from_iter(reports.iter().map(Arc::as_ref)));
+        reports.push(self.own.clone());
+        reports.sort_by_key(|report| report.node);
+        *self.attendance.0.lock() = reports;
     }
 }
 
 /// The nodes that are present. Each is waited for until it speaks, which takes about a second, or
 /// has been silent for too long.
-pub fn survey(site: &Site) -> Result<Vec<Report>> {
+pub fn survey(site: &Site) -> Result<Vec<Arc<Report>>> {
     let mut listener = Listener::join(site)?;
     let joined_at = Instant::now();
     while !listener.roster.have_all_spoken_since(joined_at) {

@@ -1,6 +1,7 @@
 //! Which nodes are present. Only our own clock counts, and the order of the reports.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::presence::{INTERVAL, Report};
@@ -10,7 +11,7 @@ pub(crate) const SILENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Roster {
     /// Each node's latest report, and when it came.
-    nodes: BTreeMap<u64, (Report, Instant)>,
+    nodes: BTreeMap<u64, (Arc<Report>, Instant)>,
 }
 
 impl Roster {
@@ -32,7 +33,7 @@ impl Roster {
     pub fn hear(&mut self, report: Report, now: Instant) {
         match report.is_leaving {
             true => self.nodes.remove(&report.node),
-            false => self.nodes.insert(report.node, (report, now)),
+            false => self.nodes.insert(report.node, (report.into(), now)),
         };
     }
 
@@ -44,7 +45,7 @@ impl Roster {
         self.nodes.values().all(|(_, heard_at)| *heard_at > time)
     }
 
-    pub fn reports(&self) -> impl Iterator<Item = &Report> {
+    pub fn reports(&self) -> impl Iterator<Item = &Arc<Report>> {
         self.nodes.values().map(|(report, _)| report)
     }
 }

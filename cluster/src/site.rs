@@ -23,18 +23,33 @@ pub struct Site {
 impl Site {
     /// On the embedded engine, makes a key if there is none.
     pub fn to_write(config: &Config) -> Result<Self> {
-        if config.kafka.is_none() {
-            let folder = board::folder(&config.node.data_dir);
-            if !folder.join(KEY_FILE).exists() {
-                make_key(&folder, &Key::generate()?).map_err(|error| unusable(&folder, error))?;
-            }
-        }
-        Self::to_read(config)
+        Self::to_read(config)?.renewed()
     }
 
     /// Leaves no trace.
     pub fn to_read(config: &Config) -> Result<Self> {
-        let (kafka, data_dir) = (config.kafka.clone(), config.node.data_dir.clone());
+        Self::at(config.kafka.clone(), config.node.data_dir.clone())
+    }
+
+    /// The same place, to write to. If its boards were removed, their key went with them.
+    pub fn renewed(&self) -> Result<Self> {
+        let folder = board::folder(&self.data_dir);
+        if !self.is_kafka() && !folder.join(KEY_FILE).exists() {
+            make_key(&folder, &Key::generate()?).map_err(|error| unusable(&folder, error))?;
+        }
+        Self::at(self.kafka.clone(), self.data_dir.clone())
+    }
+
+    /// The same place, with the key that it has now.
+    pub fn reread(&self) -> Result<Self> {
+        Self::at(self.kafka.clone(), self.data_dir.clone())
+    }
+
+    pub fn is_kafka(&self) -> bool {
+        self.kafka.is_some()
+    }
+
+    fn at(kafka: Option<Kafka>, data_dir: PathBuf) -> Result<Self> {
         let path = board::folder(&data_dir).join(KEY_FILE);
         let digits = match &kafka {
             Some(kafka) => kafka.cluster_key.expose().into(),

@@ -3,12 +3,14 @@
 use std::fmt;
 use std::time::Duration;
 
-use catalogue::Document;
+use catalogue::{Document, Key};
 use stream::Timestamp;
 use stream::board::{Board, Keep};
 
+use crate::envelope::{self, Kind};
 use crate::history::{Fault, History};
-use crate::{Error, Manifest, Result, Site, Version, host_name};
+use crate::tokens::Replacement;
+use crate::{Error, Manifest, Result, Role, Site, Version, host_name};
 
 const BOARD: &str = "catalogue";
 
@@ -47,6 +49,10 @@ impl Store {
         Ok(store)
     }
 
+    pub fn key(&self) -> &Key {
+        &self.site.key
+    }
+
     /// Oldest first.
     pub fn manifests(&self) -> &[Manifest] {
         &self.history.manifests
@@ -77,6 +83,16 @@ impl Store {
     /// Makes `document` the successor of the latest version that has been read, and returns its
     /// number.
     pub fn publish(&mut self, document: Document, cause: Cause) -> Result<u64> {
+        self.publish_by(None, document, cause)
+    }
+
+    /// `by` says who asked over the admin API.
+    pub fn publish_by(
+        &mut self,
+        by: Option<String>,
+        document: Document,
+        cause: Cause,
+    ) -> Result<u64> {
         let (key, latest) = (&self.site.key, self.latest()?);
         let version = latest.followed_by(document);
         // No node must be handed what it cannot read.
@@ -87,6 +103,7 @@ impl Store {
             id,
             parent: self.history.latest_id(),
             chunks: 0,
+            by,
             fingerprint: version.document.fingerprint(key).into(),
             published_at: Timestamp::now().0,
             host: host_name(),
@@ -111,12 +128,25 @@ impl Store {
         }
     }
 
+    /// Makes every node refuse the role's token, and accept a new one.
+    pub fn replace_token(&mut self, role: Role) -> Result<()> {
+        // By the clock, so that none is used again after the board has been begun anew.
+        let generation = Timestamp::now().0.max(self.generation(role) + 1);
+        let replacement = Replacement { role: role.into(), generation };
+        self.board.append(&envelope::seal(&self.site.key, Kind::Tokens, &replacement)?)?;
+        self.catch_up()
+    }
+
+    pub(crate) fn generation(&self, role: Role) -> u64 {
+        self.history.generations[role as usize]
+    }
+
     /// 0 if there is no version.
-    pub(crate) fn latest_id(&self) -> u64 {
+    pub fn latest_id(&self) -> u64 {
         self.history.latest_id()
     }
 
-    pub(crate) fn catch_up(&mut self) -> Result<()> {
+    pub fn catch_up(&mut self) -> Result<()> {
         let ignored = self.history.ignored;
         self.board.catch_up(&mut |record| self.history.take(&self.site.key, &record))?;
         self.check(ignored)

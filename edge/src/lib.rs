@@ -7,6 +7,7 @@ mod address;
 mod convert;
 mod dialect;
 mod fit;
+pub mod hush;
 pub mod inquiry;
 mod intake;
 mod render;

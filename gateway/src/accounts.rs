@@ -14,13 +14,15 @@ use catalogue::{Current, Customer, Denial};
 use parking_lot::Mutex;
 use proto::records::Part;
 use smpp::Status;
+use stream::Timestamp;
 use tokio::sync::Notify;
-use view::View;
+use view::{Bound, Contact, View};
 
 use crate::backoff::Backoff;
 use crate::door::{Peer, Source};
 use crate::hush::Hush;
 use crate::quota::{Limit, Quota};
+use crate::refusals::{LastRefusal, Why};
 
 /// When a customer runs out of binds, each that it has gets this long to show that it is alive.
 pub(crate) const ROLL_CALL: Duration = Duration::from_secs(10);
@@ -49,11 +51,14 @@ struct Account {
     roll_calls: AtomicU32,
     comings_and_goings: Hush<256>,
     faults: Hush<10>,
+    last_refusal: LastRefusal,
 }
 
 #[derive(Default)]
 struct Binds {
-    here: u32,
+    /// By the number of their seat.
+    here: BTreeMap<u64, Bound>,
+    seats: u64,
     elsewhere: u32,
     called_at: Option<Instant>,
 }
@@ -97,6 +102,7 @@ pub struct Login {
 /// One of a customer's binds, counted until it is dropped.
 pub(crate) struct Seat {
     login: Login,
+    number: u64,
     roll_calls: u32,
 }
 
@@ -110,11 +116,23 @@ impl Accounts {
     pub fn report(&self, span: Duration) -> Vec<Usage> {
         let usage = |(name, account): (&String, &Arc<Account>)| {
             let taken = f64::from(std::mem::take(&mut account.quota.pace.lock().taken));
-            let (binds, rate) =
-                (account.binds.lock().here, (taken / span.as_secs_f64()).ceil() as u32);
+            let (binds, rate) = (
+                account.binds.lock().here.len() as u32,
+                (taken / span.as_secs_f64()).ceil() as u32,
+            );
             (binds > 0 || rate > 0).then(|| Usage { customer: name.clone(), binds, rate })
         };
         self.by_name.lock().iter().filter_map(usage).collect()
+    }
+
+    /// Each customer's binds and last refusal on this node.
+    pub fn contacts(&self) -> Vec<Contact> {
+        let accounts = self.by_name.lock().clone();
+        let contact = |(name, account): (String, Arc<Account>)| {
+            let binds = account.binds.lock().here.values().cloned().collect();
+            Contact { name, binds, last_refusal: account.last_refusal.get() }
+        };
+        accounts.into_iter().map(contact).collect()
     }
 
     /// Takes the latest reports of all other live nodes, in place of the earlier ones.
@@ -188,8 +206,17 @@ impl Accounts {
             self.refuse(peer, name, refusal, now)
         })?;
         self.backoff.lock().succeeded(source, name);
-        let (catalogue, account) = (self.view.catalogue.clone(), self.account(name));
-        Ok(Login { customer, catalogue, account, last_group: 0 })
+        Ok(self.login(customer))
+    }
+
+    /// For an operator, who needs no password.
+    pub(crate) fn act_as(&self, name: &str) -> Option<Login> {
+        Some(self.login(self.view.catalogue.load().customer(name)?.clone()))
+    }
+
+    fn login(&self, customer: Arc<Customer>) -> Login {
+        let (catalogue, account) = (self.view.catalogue.clone(), self.account(&customer.name));
+        Login { customer, catalogue, account, last_group: 0 }
     }
 
     /// Logs in a bind, and counts it against its customer and its listener.
@@ -200,7 +227,8 @@ impl Accounts {
         now: Instant,
     ) -> Result<Seat, Refusal> {
         let login = self.log_in(peer, &bind.system_id, bind.password.as_bytes(), now)?;
-        let seat = self.seat(login, now);
+        let (mode, address) = (bind.kind.to_string(), peer.address.to_string());
+        let seat = self.seat(login, Bound { mode, peer: address, since: Timestamp::now().0 }, now);
         seat.and_then(|seat| peer.admit().then_some(seat).ok_or(Refusal::TooManyConnections))
             .map_err(|refusal| self.refuse(peer, &bind.system_id, refusal, now))
     }
@@ -217,9 +245,9 @@ impl Accounts {
         is_right.then(|| customer.clone()).ok_or(Refusal::WrongPassword)
     }
 
-    fn seat(&self, login: Login, now: Instant) -> Result<Seat, Refusal> {
+    fn seat(&self, login: Login, bound: Bound, now: Instant) -> Result<Seat, Refusal> {
         let mut binds = login.account.binds.lock();
-        if binds.here.saturating_add(binds.elsewhere) as usize >= login.customer.max_binds {
+        if binds.here.len() + binds.elsewhere as usize >= login.customer.max_binds {
             // Often it has lost its connections without our hearing of it.
             if binds.called_at.is_none_or(|at| now >= at + ROLL_CALL) {
                 binds.called_at = Some(now);
@@ -228,10 +256,12 @@ impl Accounts {
             }
             return Err(Refusal::TooManyBinds);
         }
-        binds.here += 1;
+        binds.seats += 1;
+        let number = binds.seats;
+        binds.here.insert(number, bound);
         drop(binds);
         let roll_calls = login.account.roll_calls.load(Relaxed);
-        Ok(Seat { login, roll_calls })
+        Ok(Seat { login, number, roll_calls })
     }
 
     pub(crate) fn refuse(
@@ -241,14 +271,18 @@ impl Accounts {
         refusal: Refusal,
         now: Instant,
     ) -> Refusal {
+        let catalogue = self.view.catalogue.load();
+        let customer = catalogue.customer(name).map(|it| it.name.as_str());
+        if let Some(customer) = customer {
+            self.account(customer).last_refusal.set(Why::Login(refusal.clone(), peer.address));
+        }
         if let Some(skipped) = self.refusals.allow(now) {
             // A client that mixes up its fields would have us log its password.
-            let catalogue = self.view.catalogue.load();
             let is_secret = refusal == Refusal::UnknownCustomer
                 && catalogue.customers().any(|it| it.accepts(name.as_bytes()));
             let name = if is_secret { "[a customer's password]" } else { name };
             let (name, from) = (String::from_iter(name.chars().take(64)), peer.address);
-            tracing::warn!("refused a login as {name:?} from {from}: {refusal}{skipped}");
+            tracing::warn!(customer, "refused a login as {name:?} from {from}: {refusal}{skipped}");
         }
         refusal
     }
@@ -260,6 +294,7 @@ impl Accounts {
             roll_calls: AtomicU32::default(),
             comings_and_goings: Hush::default(),
             faults: Hush::default(),
+            last_refusal: LastRefusal::default(),
         };
         self.by_name.lock().entry(name.into()).or_insert_with(|| new().into()).clone()
     }
@@ -287,7 +322,12 @@ impl Login {
 
     /// Counts parts against the customer's rate, unless that is used up.
     pub fn take_rate(&self, parts: u32, now: Instant) -> Result<(), Limit> {
-        self.account.quota.take_rate(&self.customer, parts, now)
+        self.account.quota.take_rate(&self.customer, parts, now).inspect_err(|it| self.refused(*it))
+    }
+
+    /// Remembers why a submit was refused, for an operator to see.
+    pub(crate) fn refused(&self, why: impl Into<Why>) {
+        self.account.last_refusal.set(why.into());
     }
 
     /// How long until the rate takes any number of parts.
@@ -297,7 +337,9 @@ impl Login {
 
     /// Checks the backlog and the open groups. `key` is the part's own.
     pub fn check_part(&mut self, part: &Part, key: &[u8], now: Instant) -> Result<(), Limit> {
-        self.account.quota.check_part(&self.customer, part, key, &mut self.last_group, now)
+        let Self { account, customer, last_group, .. } = self;
+        let room = account.quota.check_part(customer, part, key, last_group, now);
+        room.inspect_err(|limit| self.refused(*limit))
     }
 }
 
@@ -310,13 +352,15 @@ impl Seat {
 
     pub fn warn(&self, peer: SocketAddr, fault: impl Display, now: Instant) {
         if let Some(skipped) = self.login.account.faults.allow(now) {
-            tracing::warn!("customer {} at {peer}: {fault}{skipped}", self.customer.name);
+            let customer = &self.customer.name;
+            tracing::warn!(customer, "customer {customer} at {peer}: {fault}{skipped}");
         }
     }
 
     pub fn log(&self, peer: SocketAddr, news: impl Display, now: Instant) {
         if let Some(skipped) = self.login.account.comings_and_goings.allow(now) {
-            tracing::info!("customer {} at {peer}: {news}{skipped}", self.customer.name);
+            let customer = &self.customer.name;
+            tracing::info!(customer, "customer {customer} at {peer}: {news}{skipped}");
         }
     }
 }
@@ -337,6 +381,6 @@ impl DerefMut for Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.login.account.binds.lock().here -= 1;
+        self.login.account.binds.lock().here.remove(&self.number);
     }
 }

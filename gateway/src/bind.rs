@@ -90,6 +90,10 @@ impl Bind {
             Signal::Stored(tickets) => (tickets, true),
             Signal::Refused(tickets) => (tickets, false),
         };
+        self.seat
+            .iter()
+            .filter(|_| !is_stored)
+            .for_each(|seat| seat.refused(crate::refusals::Why::Unstored));
         let refusal = self.try_later();
         for (request, handle) in tickets.iter().filter_map(|ticket| self.owed.remove(ticket)) {
             let hex = handle.id.hex();
@@ -218,9 +222,11 @@ impl Bind {
             profile: &seat.customer.profile,
         };
         let id = self.ids.next_for(&seat.customer.name, now.wall);
-        let mut part = edge::intake(sm, origin, id, now.wall)?;
+        let mut part =
+            edge::intake(sm, origin, id, now.wall).inspect_err(|it| seat.refused(*it))?;
         part.handle.is_short = self.session.wants_short_ids().then_some(true);
         edge::screen(&part, &seat.customer, &self.accounts.view.catalogue.load())
+            .inspect_err(|refusal| seat.refused(refusal.cause))
             .map_err(|refusal| refusal.status)?;
         let key = part.key();
         seat.check_part(&part, &key, now.instant)?;

@@ -4,9 +4,11 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use catalogue::Supplier;
+use edge::hush::Hush;
 use edge::{Sender, Tag};
 use smpp::{BindKind, CloseReason, Event, Session, SessionConfig, Status};
 
+use crate::outlook::Setback;
 use crate::reception::try_later;
 
 const FIRST_RECONNECT: Duration = Duration::from_millis(100);
@@ -20,8 +22,9 @@ const BAD_CREDENTIALS: [Status; 3] =
 const STEADY: Duration = Duration::from_secs(10);
 
 pub struct Bind {
+    supplier: String,
     name: String,
-    kind: BindKind,
+    pub(crate) kind: BindKind,
     pub session: Option<Session<Tag>>,
     pub sender: Sender,
     /// Tells this connection from every other.
@@ -38,6 +41,9 @@ pub struct Bind {
     failures: u32,
     /// Of the credentials, since they were last accepted.
     refusals: u32,
+    pub(crate) setback: Option<Setback>,
+    /// Two faults that take turns would otherwise be logged for each message.
+    lines: Hush<10>,
 }
 
 struct Host {
@@ -49,6 +55,9 @@ struct Host {
 impl Bind {
     pub fn all(supplier: &Supplier, now: Instant) -> Vec<Self> {
         let bind = |index: usize| Self {
+            supplier: supplier.name.clone(),
+            setback: None,
+            lines: Hush::default(),
             name: format!("supplier {}, bind {}", supplier.name, index + 1),
             kind: match index < supplier.binds {
                 true if supplier.receiver_binds == 0 => BindKind::Transceiver,
@@ -99,7 +108,8 @@ impl Bind {
     }
 
     pub fn bound(&mut self) {
-        tracing::info!("{}: bound as {} at {}", self.name, self.kind, self.address());
+        let Self { supplier, name, kind, .. } = &*self;
+        tracing::info!(supplier, "{name}: bound as {kind} at {}", self.address());
         self.hosts[self.host].complaint.clear();
         (self.has_bound, self.refusals) = (true, 0);
     }
@@ -108,6 +118,7 @@ impl Bind {
         match why {
             CloseReason::BindRefused(status) if BAD_CREDENTIALS.contains(&status) => {
                 tracing::error!(
+                    supplier = self.supplier,
                     "{}: {} refuses our credentials with {status}; check system_id, password and \
                      system_type. Trying again slowly",
                     self.name,
@@ -128,6 +139,9 @@ impl Bind {
             }
             _ => self.failed(why, now),
         }
+        if let CloseReason::BindRefused(status) = why {
+            self.setback = Some(Setback::Bind(status));
+        }
     }
 
     /// The connection could not be made, or did not last.
@@ -138,6 +152,7 @@ impl Bind {
 
     fn back_off(&mut self, next_host: usize, why: impl Display, now: Instant) {
         self.warn(format_args!("{why}; trying again"));
+        self.setback = Some(Setback::Connection(why.to_string()));
         self.failures = self.failures.saturating_add(1);
         let rounds = self.failures.div_ceil(self.hosts.len() as u32);
         self.retry(next_host, now, edge::backoff(rounds, FIRST_RECONNECT, LONGEST_RECONNECT));
@@ -151,8 +166,10 @@ impl Bind {
 
     pub fn warn(&mut self, complaint: impl Display) {
         let (complaint, last) = (complaint.to_string(), &mut self.hosts[self.host].complaint);
-        if complaint != *last {
-            tracing::warn!("{}: {complaint}", self.name);
+        if complaint != *last
+            && let Some(skipped) = self.lines.allow(Instant::now())
+        {
+            tracing::warn!(supplier = self.supplier, "{}: {complaint}{skipped}", self.name);
             *last = complaint;
         }
     }

@@ -21,6 +21,7 @@ mod inbound;
 mod link;
 mod links;
 mod orders;
+mod outlook;
 mod pacer;
 mod phase;
 mod reception;

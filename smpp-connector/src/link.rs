@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use catalogue::Supplier;
 use edge::Now;
 use proto::topics::OUTBOUND;
-use smpp::{CloseReason, Event, Status};
+use smpp::{Answer, CloseReason, Event, Status};
 use stream::outbox::Taker;
 use stream::{Address, Outgoing, Reach, Signal};
 
 use crate::bind::Bind;
 use crate::herald::Herald;
+use crate::outlook::Setback;
 use crate::pacer::Pacer;
 use crate::phase::{Notice, Phase};
 use crate::reception::Reception;
@@ -145,8 +146,11 @@ impl Link {
                 self.binds.iter_mut().for_each(|bind| bind.is_turned_away = false);
             }
             (Phase::Serving, Phase::Closing { .. }) if notice.is_none() => {
-                let name = &self.supplier.name;
-                tracing::warn!("supplier {name}: unbinding until sent parts can be recorded again");
+                let supplier = &self.supplier.name;
+                tracing::warn!(
+                    supplier,
+                    "supplier {supplier}: unbinding until sent parts can be recorded again"
+                );
                 self.herald.withdraw();
             }
             _ => {}
@@ -198,6 +202,9 @@ impl Link {
                     self.reception.receive((request, sm), bind, supplier, &mut self.out, now.wall);
                 }
                 Event::Answered { tag, answer } => {
+                    if let Answer::Refused(status) = answer {
+                        bind.setback = Some(Setback::Submit(status));
+                    }
                     self.submitter.answered((tag, answer), bind, supplier, now.instant);
                 }
                 Event::Late { tag, answer } if bind.sender.claim_overdue(tag) => {

@@ -10,8 +10,9 @@ use stream::Node;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use view::View;
+use view::{Contact, View};
 
+use crate::outlook::Outlook;
 use crate::shell;
 
 /// This node's links. Each waits until its supplier's outbox is here.
@@ -27,7 +28,7 @@ struct Running {
     supplier: Arc<Supplier>,
     /// Dropping it stops the link, and the link's end closes it.
     settings: watch::Sender<Option<Arc<Supplier>>>,
-    bound: Arc<Mutex<Option<usize>>>,
+    outlook: Arc<Mutex<Outlook>>,
     task: AbortOnDropHandle<()>,
 }
 
@@ -41,13 +42,10 @@ impl Drop for Ended {
 }
 
 impl Links {
-    /// The suppliers that this node serves, each with its number of binds that are up.
-    pub fn served(&self) -> Vec<(String, usize)> {
+    /// The suppliers that this node serves, each with its binds that are up.
+    pub fn served(&self) -> Vec<Contact> {
         let links = self.by_supplier.lock();
-        links
-            .iter()
-            .filter_map(|(name, link)| Some((name.clone(), (*link.bound.lock())?)))
-            .collect()
+        links.iter().filter_map(|(name, link)| link.outlook.lock().contact(name)).collect()
     }
 
     /// After `stop`, returns once every link has drained.
@@ -91,12 +89,12 @@ impl Links {
                 (&old.address, &old.system_id) == (&new.address, &new.system_id)
             };
             if !links.contains_key(&new.name) && !removed.iter().any(is_twin) {
-                let ((settings, watched), bound) =
+                let ((settings, watched), outlook) =
                     (watch::channel(Some(new.clone())), Arc::default());
                 let link = shell::run(
                     new.clone(),
                     watched,
-                    Arc::clone(&bound),
+                    Arc::clone(&outlook),
                     node.clone(),
                     view.clone(),
                     drain_timeout,
@@ -108,7 +106,7 @@ impl Links {
                 }));
                 links.insert(
                     new.name.clone(),
-                    Running { supplier: new.clone(), settings, bound, task },
+                    Running { supplier: new.clone(), settings, outlook, task },
                 );
             }
         }

@@ -16,6 +16,7 @@ use tokio::sync::watch;
 
 use crate::dial::dial;
 use crate::link::Link;
+use crate::outlook::Outlook;
 
 type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
@@ -31,7 +32,7 @@ enum Wire {
 pub async fn run(
     supplier: Arc<Supplier>,
     mut settings: watch::Receiver<Option<Arc<Supplier>>>,
-    bound: Arc<Mutex<Option<usize>>>,
+    outlook: Arc<Mutex<Outlook>>,
     node: Node,
     view: view::View,
     drain_timeout: Duration,
@@ -62,8 +63,7 @@ pub async fn run(
             }
         }
         alarm.set(cx, link.wake_at(now.instant));
-        *bound.lock() =
-            link.is_serving().then(|| link.binds.iter().filter(|it| it.is_bound()).count());
+        outlook.lock().observe(link, now.wall);
         if link.is_stopped() { Poll::Ready(()) } else { Poll::Pending }
     };
     loop {

@@ -12,8 +12,8 @@ use anyhow::{Result, bail};
 use catalogue::Lane;
 use humantime::parse_duration;
 
-use crate::config_file::ConfigFile;
 use crate::output::{defuse, printable};
+use crate::target::Target;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -52,7 +52,7 @@ enum Action {
 #[derive(clap::Args)]
 struct Common {
     #[command(flatten)]
-    file: ConfigFile,
+    target: Target,
 
     /// Print one JSON object
     #[arg(long)]
@@ -85,7 +85,7 @@ struct Common {
 
 impl Common {
     fn client(&self) -> Result<Client> {
-        Ok(Client::local(&self.file.load()?.node.data_dir)?)
+        self.target.client()
     }
 
     fn filter(&self) -> Filter {

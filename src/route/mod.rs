@@ -4,15 +4,16 @@ mod text;
 
 use std::io::{self, Write};
 
+use admin::routes::EXPLAIN;
 use admin::{Client, ClientError};
 use anyhow::Result;
-use catalogue::Current;
-use routing::explain::{self, Question};
+use catalogue::{Config, Current};
+use routing::explain::{self, Explanation, Question};
 use stream::Timestamp;
 use view::View;
 
-use crate::config_file::ConfigFile;
 use crate::output::{complain, defuse};
+use crate::target::Target;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,7 +24,7 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Explain {
     #[command(flatten)]
-    file: ConfigFile,
+    target: Target,
     /// The destination
     #[arg(long, value_name = "NUMBER")]
     to: String,
@@ -57,7 +58,6 @@ pub struct Explain {
 }
 
 pub async fn run(Command::Explain(options): Command) -> Result<()> {
-    let config = options.file.load()?;
     let question = Question {
         mo: options.mo,
         customer: options.customer,
@@ -68,12 +68,22 @@ pub async fn run(Command::Explain(options): Command) -> Result<()> {
         service_type: options.service_type.unwrap_or_default(),
         priority_flag: options.priority_flag,
     };
-    let view = View::from(Current::new(config.catalogue.clone()));
-    let from_file = || explain::explain(&question, &view, Timestamp::now());
-    let from_node = async {
-        Client::local(&config.node.data_dir)?.post(admin::routes::EXPLAIN, &question).await
+    let report = match options.target.remote.client()?.filter(|_| !options.offline) {
+        Some(client) => client.post(EXPLAIN, &question).await?,
+        None => explain_here(&options.target.file.load()?, &question, options.offline).await?,
     };
-    let report = match if options.offline { None } else { Some(from_node.await) } {
+    let text = match options.json {
+        true => defuse(&serde_json::to_string(&report)?) + "\n",
+        false => text::of(&report),
+    };
+    Ok(write!(io::stdout(), "{text}")?)
+}
+
+async fn explain_here(config: &Config, question: &Question, offline: bool) -> Result<Explanation> {
+    let view = View::from(Current::new(config.catalogue.clone()));
+    let from_file = || explain::explain(question, &view, Timestamp::now());
+    let from_node = async { Client::local(&config.node.data_dir)?.post(EXPLAIN, question).await };
+    Ok(match if offline { None } else { Some(from_node.await) } {
         None => from_file()?,
         Some(Err(error)) if is_absent(&error) => {
             complain(format_args!(
@@ -83,12 +93,7 @@ pub async fn run(Command::Explain(options): Command) -> Result<()> {
             from_file()?
         }
         Some(report) => report?,
-    };
-    let text = match options.json {
-        true => defuse(&serde_json::to_string(&report)?) + "\n",
-        false => text::of(&report),
-    };
-    Ok(write!(io::stdout(), "{text}")?)
+    })
 }
 
 /// A token that we may not read belongs to a node that may well be running.

@@ -4,6 +4,7 @@
 //! None of it is stored, and no promise rests on it. It only steers: which supplier to try, and
 //! when to refuse a customer. Other nodes' share arrives in their [`News`], about once a second.
 
+mod contact;
 mod links;
 mod loads;
 mod summons;
@@ -13,6 +14,7 @@ use std::time::Instant;
 
 use capture::{Captures, Wish};
 use catalogue::Current;
+pub use contact::{Bound, Contact, Refused};
 pub use links::{Health, Links, Standing};
 pub use loads::{Gauge, Load, Loads, Meter};
 use prices::{Books, Prices, Rate};

@@ -46,7 +46,7 @@ pub struct Mailbox {
 }
 
 /// Counts of messages, not of parts.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = QueueDepth)]
 pub struct Depth {
     pub waiting: u64,
@@ -89,6 +89,14 @@ pub struct Job {
 impl Depth {
     pub fn total(&self) -> u64 {
         self.waiting + self.scheduled + self.retrying + self.in_flight
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.waiting += other.waiting;
+        self.scheduled += other.scheduled;
+        self.retrying += other.retrying;
+        self.in_flight += other.in_flight;
+        self.oldest_ms = self.oldest_ms.max(other.oldest_ms);
     }
 
     fn new(depth: &outbox::Depth, as_of: u64) -> Self {

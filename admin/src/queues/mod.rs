@@ -6,9 +6,9 @@ mod listing;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::{Duration, Instant};
 
-use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
+use axum::{Extension, Json};
 pub use filter::Filter;
 use filter::{invalid, unknown_customer, unknown_supplier};
 use futures_util::future::join_all;
@@ -23,17 +23,20 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use web::Problem;
 
-use crate::Backend;
+use crate::audit::{self, Note};
+use crate::{Backend, Reply};
 
 /// Long enough for a task to come back on another node.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// For a page that shows what it has, and asks again soon.
+const GLANCE: Duration = Duration::from_secs(2);
 /// Well below what an engine takes before it drops notes.
 const ASKED_AT_ONCE: usize = 2048;
 /// A count that takes longer is left running, for the caller to ask again.
 const LONGEST_COUNT: Duration = Duration::from_secs(10);
 const LONGEST_POLL: Duration = Duration::from_millis(500);
 
-type Reply<T> = Result<Json<T>, Problem>;
+type Noted<T> = Result<(Extension<Note>, Json<T>), Problem>;
 
 pub(crate) fn routes() -> OpenApiRouter<Backend> {
     OpenApiRouter::new()
@@ -86,20 +89,7 @@ async fn list_mailboxes(
     }
     let as_of = as_of(&filter);
     let selection = Selection { sender: None, ..filter.selection(as_of)? };
-    let customers: Vec<String> = match &filter.customer {
-        Some(name) => vec![name.clone()],
-        None => {
-            let catalogue = backend.view.catalogue.load();
-            catalogue.customers().map(|it| it.name.clone()).chain([String::new()]).collect()
-        }
-    };
-    let mut reports =
-        survey(&backend.node, &DELIVERIES, &customers, &filter, selection.clone()).await;
-    let webhooks =
-        Vec::from_iter(reports.iter().flat_map(|it| &it.1).flat_map(|it| it.annexes.clone()));
-    reports.extend(survey(&backend.node, &DELIVERIES, &webhooks, &filter, selection).await);
-    reports.sort_by_cached_key(|(owner, _)| (owner.is_empty(), owner.clone()));
-    let listing = Listing::of_customers(reports, as_of);
+    let listing = survey_customers(&backend, &filter, selection, as_of, PATIENCE).await;
     check_customer(&backend, &filter, &listing).map(|()| Json(listing))
 }
 
@@ -109,7 +99,7 @@ async fn pause_queues(
     State(backend): State<Backend>,
     Json(filter): Json<Filter>,
 ) -> Reply<Listing> {
-    change(&backend, &filter, Request::Pause(filter.pause()?), "paused").await
+    change(&backend, &filter, Request::Pause(filter.pause()?)).await
 }
 
 /// End the pauses that lie within a filter
@@ -118,12 +108,12 @@ async fn resume_queues(
     State(backend): State<Backend>,
     Json(filter): Json<Filter>,
 ) -> Reply<Listing> {
-    change(&backend, &filter, Request::Resume(filter.pause()?), "resumed").await
+    change(&backend, &filter, Request::Resume(filter.pause()?)).await
 }
 
 /// Start to move waiting messages to another supplier
 #[utoipa::path(post, path = "/api/queues/move", responses((status = OK, body = Started)))]
-async fn move_queues(State(backend): State<Backend>, Json(order): Json<Order>) -> Reply<Started> {
+async fn move_queues(State(backend): State<Backend>, Json(order): Json<Order>) -> Noted<Started> {
     let to = order.to.as_ref().ok_or_else(|| invalid("a move needs the supplier to move to"))?;
     if backend.view.catalogue.load().supplier(to).is_none() {
         return Err(unknown_supplier(to, &backend.view.catalogue.load()));
@@ -136,29 +126,23 @@ async fn move_queues(State(backend): State<Backend>, Json(order): Json<Order>) -
 
 /// Start to delete waiting messages, each with its receipt
 #[utoipa::path(post, path = "/api/queues/purge", responses((status = OK, body = Started)))]
-async fn purge_queues(State(backend): State<Backend>, Json(order): Json<Order>) -> Reply<Started> {
+async fn purge_queues(State(backend): State<Backend>, Json(order): Json<Order>) -> Noted<Started> {
     match order.to {
         Some(_) => Err(invalid("a purge has no supplier to move to")),
         None => start(&backend, order).await,
     }
 }
 
-async fn change(
-    backend: &Backend,
-    filter: &Filter,
-    request: Request,
-    verb: &str,
-) -> Reply<Listing> {
+async fn change(backend: &Backend, filter: &Filter, request: Request) -> Reply<Listing> {
     let suppliers = filter.suppliers(&backend.view.catalogue.load())?;
     if filter.customer.is_some() {
         survey_suppliers(backend, filter).await?;
     }
-    let reports = ask(&backend.node, &OUTBOUND, &suppliers, &request).await;
-    tracing::info!("queues {verb}: {}", as_json(filter));
+    let reports = ask(&backend.node, &OUTBOUND, &suppliers, &request, PATIENCE).await;
     Ok(Json(Listing::of_suppliers(reports, Timestamp::now())))
 }
 
-async fn start(backend: &Backend, Order { filter, all, to }: Order) -> Reply<Started> {
+async fn start(backend: &Backend, Order { filter, all, to }: Order) -> Noted<Started> {
     if filter.selects_all() && !all {
         return Err(invalid("with no filter this takes every message; set `all` if that is meant"));
     }
@@ -180,25 +164,65 @@ async fn start(backend: &Backend, Order { filter, all, to }: Order) -> Reply<Sta
         return Err(Problem::new(StatusCode::CONFLICT, detail));
     }
 
-    let id =
-        getrandom::u64().map_err(|why| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, why))?;
-    let what = to.as_ref().map_or("a purge".into(), |to| format!("a move to {to}"));
-    tracing::info!("starting {what}: {}", as_json(&filter));
+    let id = fastrand::u64(..);
+    let conditions =
+        audit::summary(serde_json::json!({ "all": all, "filter": filter }).to_string().as_bytes());
+    let note = Note(conditions + &to.as_ref().map(|to| format!(" to={to}")).unwrap_or_default());
     let request = Request::Start(outbox::Job { id, selection, to, ..outbox::Job::default() });
-    for (supplier, report) in ask(&backend.node, &OUTBOUND, &suppliers, &request).await {
+    for (supplier, report) in ask(&backend.node, &OUTBOUND, &suppliers, &request, PATIENCE).await {
         if report.and_then(|report| report.job).is_none_or(|job| job.id != id) {
             let detail = format!("{supplier} may not have started; list the queues to see");
             return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
         }
     }
-    Ok(Json(Started { id: job_id(id), suppliers }))
+    Ok((Extension(note), Json(Started { id: job_id(id), suppliers })))
+}
+
+/// Every supplier's queues.
+pub(crate) async fn glance_at_queues(backend: &Backend) -> Listing {
+    let suppliers =
+        Vec::from_iter(backend.view.catalogue.load().suppliers().map(|it| it.name.clone()));
+    let request = Request::List(Selection::default());
+    Listing::of_suppliers(
+        ask(&backend.node, &OUTBOUND, &suppliers, &request, GLANCE).await,
+        Timestamp::now(),
+    )
+}
+
+pub(crate) async fn glance_at_mailboxes(backend: &Backend) -> Listing {
+    survey_customers(backend, &Filter::default(), Selection::default(), Timestamp::now(), GLANCE)
+        .await
+}
+
+async fn survey_customers(
+    backend: &Backend,
+    filter: &Filter,
+    selection: Selection,
+    as_of: Timestamp,
+    patience: Duration,
+) -> Listing {
+    let customers: Vec<String> = match &filter.customer {
+        Some(name) => vec![name.clone()],
+        None => {
+            let catalogue = backend.view.catalogue.load();
+            catalogue.customers().map(|it| it.name.clone()).chain([String::new()]).collect()
+        }
+    };
+    let node = &backend.node;
+    let mut reports =
+        survey(node, &DELIVERIES, &customers, filter, selection.clone(), patience).await;
+    let webhooks =
+        Vec::from_iter(reports.iter().flat_map(|it| &it.1).flat_map(|it| it.annexes.clone()));
+    reports.extend(survey(node, &DELIVERIES, &webhooks, filter, selection, patience).await);
+    reports.sort_by_cached_key(|(owner, _)| (owner.is_empty(), owner.clone()));
+    Listing::of_customers(reports, as_of)
 }
 
 async fn survey_suppliers(backend: &Backend, filter: &Filter) -> Result<Listing, Problem> {
     let as_of = as_of(filter);
     let suppliers = filter.suppliers(&backend.view.catalogue.load())?;
     let selection = filter.selection(as_of)?;
-    let reports = survey(&backend.node, &OUTBOUND, &suppliers, filter, selection).await;
+    let reports = survey(&backend.node, &OUTBOUND, &suppliers, filter, selection, PATIENCE).await;
     let listing = Listing::of_suppliers(reports, as_of);
     check_customer(backend, filter, &listing).map(|()| listing)
 }
@@ -224,16 +248,17 @@ async fn survey<I>(
     owners: &[String],
     filter: &Filter,
     selection: Selection,
+    patience: Duration,
 ) -> Reports {
     if !filter.needs_scan() {
-        return ask(node, topic, owners, &Request::List(selection)).await;
+        return ask(node, topic, owners, &Request::List(selection), patience).await;
     }
     // The same question has the same id, on any node.
     let id = BuildHasherDefault::<DefaultHasher>::default().hash_one(format!("{selection:?}"));
     let (request, started_at) = (Request::Census(Census { id, selection }), Instant::now());
     loop {
         // Those that are done are asked too, or they would forget their counts.
-        let reports = ask(node, topic, owners, &request).await;
+        let reports = ask(node, topic, owners, &request, patience).await;
         let is_done = reports.iter().flat_map(|(_, report)| report).all(|report| !report.is_busy);
         if is_done || started_at.elapsed() > LONGEST_COUNT {
             return reports;
@@ -242,10 +267,16 @@ async fn survey<I>(
     }
 }
 
-async fn ask<I>(node: &Node, topic: &Topic<I>, owners: &[String], request: &Request) -> Reports {
+async fn ask<I>(
+    node: &Node,
+    topic: &Topic<I>,
+    owners: &[String],
+    request: &Request,
+    patience: Duration,
+) -> Reports {
     let mut reports = Vec::new();
     for owners in owners.chunks(ASKED_AT_ONCE) {
-        let asks = owners.iter().map(|owner| request.clone().ask(node, topic, owner, PATIENCE));
+        let asks = owners.iter().map(|owner| request.clone().ask(node, topic, owner, patience));
         let answers = join_all(asks).await;
         reports.extend(owners.iter().cloned().zip(answers.into_iter().map(Result::ok)));
     }
@@ -254,13 +285,4 @@ async fn ask<I>(node: &Node, topic: &Topic<I>, owners: &[String], request: &Requ
 
 fn as_of(filter: &Filter) -> Timestamp {
     filter.as_of.map_or_else(Timestamp::now, Timestamp)
-}
-
-/// For the log, with whatever a terminal would act on escaped.
-fn as_json(filter: &Filter) -> String {
-    let mut conditions = serde_json::json!(filter);
-    if let Some(conditions) = conditions.as_object_mut() {
-        conditions.retain(|_, value| !value.is_null());
-    }
-    conditions.to_string()
 }

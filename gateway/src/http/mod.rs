@@ -23,6 +23,7 @@ pub use caller::{Caller, Connection};
 pub use server::{serve, turn_away};
 use stream::Node;
 pub use submit::{Accepted, Fault, Rejection, Submission, address};
+pub use v1::trial::send_as;
 use web::Problem;
 
 use self::budget::Budget;

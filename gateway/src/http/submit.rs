@@ -107,7 +107,7 @@ impl Caller {
         catalogue: &Catalogue,
         now: Now,
     ) -> Result<Prepared, Rejection> {
-        let (count, (_, ids)) = (submissions.len(), &mut *self.account.lock());
+        let (count, (login, ids)) = (submissions.len(), &mut *self.account.lock());
         let (mut parts, mut accepted) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for (index, submission) in submissions.into_iter().enumerate() {
             let id = match submission.callback.style() {
@@ -115,6 +115,7 @@ impl Caller {
                 _ => ids.next_for(&self.customer.name, now.wall),
             };
             let made = self.part(submission, id, catalogue, now.wall);
+            let made = made.inspect_err(|fault| login.refused(*fault));
             let (part, count) = made.map_err(|fault| Rejection::Invalid { index, fault })?;
             accepted.push(Accepted { id, parts: count as u32 });
             parts.push((part.key(), part));

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::{Board, Keep};
+use super::{Board, Keep, MANY};
 use crate::data_dir::{self, EMBEDDED, sync_dir};
 use crate::error::During;
 use crate::{Error, FORMAT, Result};
@@ -94,6 +94,9 @@ impl Files {
         }
         file.sync_all()?;
         fs::rename(draft, self.path(number))?;
+        let mut old =
+            numbers.into_iter().filter(|it| self.keep == Keep::Many && number - it >= MANY);
+        old.try_for_each(|old| fs::remove_file(self.path(old)))?;
         sync_folders(&self.dir, number == 0)
     }
 
@@ -111,7 +114,7 @@ impl Files {
     fn read_next(&mut self) -> Result<Option<Bytes>> {
         self.check_is_the_same()?;
         loop {
-            if self.keep == Keep::Recent {
+            if self.keep != Keep::All && !self.path(self.next).exists() {
                 let kept = self.list().during(self.dir.display())?;
                 let Some(next) = kept.into_iter().find(|it| *it >= self.next) else { break };
                 self.next = next;
@@ -218,6 +221,16 @@ mod tests {
         (0..30).for_each(|n| board.append(&[n]).unwrap());
         fs::write(board.path(28), []).unwrap();
         assert_eq!(read(&mut board).unwrap().concat(), [22, 23, 24, 25, 26, 27, 29]);
+    }
+
+    #[test]
+    fn a_board_of_many_records_drops_those_too_far_back() {
+        let dir = TempDir::new().unwrap();
+        let mut board = open(&dir, Keep::Many);
+        (0..3).for_each(|n| board.append(&[n]).unwrap());
+        fs::rename(board.path(2), board.path(MANY - 1)).unwrap();
+        board.append(&[3]).unwrap();
+        assert_eq!(read(&mut board).unwrap().concat(), [1, 2, 3]);
     }
 
     #[test]

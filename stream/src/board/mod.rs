@@ -20,7 +20,11 @@ pub enum Keep {
     All,
     /// The last few records. A slow reader may miss some.
     Recent,
+    /// The last [`MANY`] records, durably.
+    Many,
 }
+
+pub const MANY: u64 = 10_000;
 
 /// Every call blocks. A board that nobody has appended to is empty, and reading does not make it.
 pub trait Board: Send {

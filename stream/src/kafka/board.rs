@@ -19,7 +19,7 @@ pub use self::shelf::shelf;
 use super::client::{self, Log, Properties};
 use super::layout::Plan;
 use super::{Cluster, admin};
-use crate::board::{Board, Keep};
+use crate::board::{Board, Keep, MANY};
 use crate::error::During;
 use crate::{Error, Result};
 
@@ -31,6 +31,12 @@ const RECENT: i64 = 256;
 const DELETE: (&str, &str) = ("cleanup.policy", "delete");
 const KEEP_ALL: Properties = &[DELETE, ("retention.ms", "-1"), ("retention.bytes", "-1")];
 const KEEP_RECENT: Properties = &[DELETE, ("retention.ms", "600000"), ("segment.ms", "600000")];
+const KEEP_MANY: Properties = &[
+    DELETE,
+    ("retention.ms", "-1"),
+    ("retention.bytes", "33554432"),
+    ("segment.bytes", "8388608"),
+];
 const SHELF: Properties = &[("cleanup.policy", "compact"), ("segment.ms", "600000")];
 
 /// A board is opened anew after each failure, and must not complain anew each time.
@@ -79,7 +85,7 @@ impl Topic {
         let topic = cluster.name(name);
         let rules = [
             ("group.id", &*topic),
-            ("auto.offset.reset", if keep == Keep::All { "error" } else { "latest" }),
+            ("auto.offset.reset", if keep == Keep::Recent { "latest" } else { "error" }),
             // We write no transactions here, and a stranger's open one must not hold us up.
             ("isolation.level", "read_uncommitted"),
         ];
@@ -112,6 +118,7 @@ impl Topic {
         let (oldest, end) = self.bounds()?;
         let start = match self.keep {
             Keep::Recent => oldest.max(end - RECENT),
+            Keep::Many => oldest.max(end - MANY as i64),
             Keep::All if oldest == 0 || self.is_shelf => oldest,
             Keep::All => {
                 return Err(Error::Fatal(format!(
@@ -147,6 +154,7 @@ impl Topic {
             _ if self.is_shelf => SHELF,
             Keep::All => KEEP_ALL,
             Keep::Recent => KEEP_RECENT,
+            Keep::Many => KEEP_MANY,
         };
         let common =
             [("min.insync.replicas", &*majority), ("unclean.leader.election.enable", "false")];

@@ -6,6 +6,7 @@ mod message;
 mod problems;
 mod request;
 mod sending;
+pub(super) mod trial;
 
 use std::sync::Arc;
 
