@@ -1,5 +1,12 @@
-const FILES: &[&str] =
-    &["alerts.proto", "events.proto", "history.proto", "pdu.proto", "records.proto", "state.proto"];
+const FILES: &[&str] = &[
+    "alerts.proto",
+    "events.proto",
+    "history.proto",
+    "pdu.proto",
+    "records.proto",
+    "state.proto",
+    "tally.proto",
+];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     for file in FILES {

@@ -5,17 +5,21 @@ use std::ops::ControlFlow;
 use assembler::Assembler;
 use catalogue::Config;
 use history::History;
+use monitor::Monitor;
 use monitor::alerts::Alerts;
 use prost::bytes::Bytes;
-use proto::topics::{ALERTS, DELIVERIES, EVENTS, JOURNAL, OUTBOUND, PARTS, REQUESTS, RESULTS};
+use proto::topics::{
+    ALERTS, DELIVERIES, EVENTS, JOURNAL, OUTBOUND, PARTS, REQUESTS, RESULTS, TALLIES,
+};
 use receipts::Receipts;
 use stream::{Engine, Result, Span, Topology, embedded, kafka};
 use view::View;
 
 use crate::roles::{Role, Roles};
 
-pub fn start(config: &Config, roles: &Roles, view: &View) -> Result<Engine> {
-    let (node, events, topology) = (&config.node, &config.events, topology(config, roles, view));
+pub fn start(config: &Config, roles: &Roles, view: &View, monitor: &Monitor) -> Result<Engine> {
+    let (node, events, topology) =
+        (&config.node, &config.events, topology(config, roles, view, monitor));
     match &config.kafka {
         None => {
             let retention =
@@ -53,11 +57,11 @@ pub fn follow_events(
     }
 }
 
-fn topology(config: &Config, roles: &Roles, view: &View) -> Topology {
+fn topology(config: &Config, roles: &Roles, view: &View, monitor: &Monitor) -> Topology {
     let mut topology = Topology::default().public(&EVENTS);
     // Whatever its roles, a node may write to or ask these.
     topology = topology.uses(&PARTS).uses(&RESULTS).uses(&DELIVERIES).uses(&JOURNAL);
-    topology = topology.uses(&ALERTS);
+    topology = topology.uses(&ALERTS).uses(&TALLIES);
     if roles.has(Role::Assembler) {
         let include_text = config.events.include_text;
         let assembler = move |view| Assembler::new(view, include_text);
@@ -77,6 +81,8 @@ fn topology(config: &Config, roles: &Roles, view: &View) -> Topology {
     }
     if roles.has(Role::Admin) {
         topology = topology.stage(&ALERTS, with(view, |view| Alerts::new(view.catalogue)));
+        let monitor = monitor.clone();
+        topology = topology.stage(&TALLIES, move || monitor.traffic_stage());
         let catalogue::History { retention: max_age, max_size: max_bytes } = config.history;
         let retention = history::Retention { max_age, max_bytes };
         topology = topology.stage(&JOURNAL, move || History::new(retention));

@@ -1,6 +1,7 @@
 //! The `smsluice` command: the command line, and the wiring of the other crates.
 
 mod access;
+mod alerts;
 mod allocator;
 mod audit;
 mod bench;
@@ -25,11 +26,13 @@ mod send;
 mod service;
 mod signals;
 mod simulate;
+mod stats;
 mod status;
 mod target;
 mod token;
 mod versions;
 mod waiting;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -61,6 +64,10 @@ enum Command {
     Rollback(versions::Rollback),
     /// Show the nodes that are running, with their links, binds and lag
     Status(status::Options),
+    /// Show traffic, delivery rates, latency and top errors
+    Stats(stats::Options),
+    /// List what needs the operator
+    Alerts(alerts::Options),
     /// Print a link that opens the web console, signed in
     Console(access::Choice),
     /// Print or replace a token for the admin API
@@ -121,6 +128,8 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::Console(choice) => block_on(access::console(choice)),
         Command::AdminToken(options) => block_on(access::token(options)),
         Command::Audit(options) => block_on(audit::run(options)),
+        Command::Stats(options) => block_on(stats::run(options)),
+        Command::Alerts(options) => block_on(alerts::run(options)),
         Command::Queue(options) => block_on(queue::run(options)),
         Command::Route(command) => block_on(route::run(command)),
         Command::OptOut(command) => block_on(opt_out::run(command)),

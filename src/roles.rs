@@ -16,7 +16,7 @@ pub enum Role {
     Connector,
     /// Matches suppliers' receipts to messages
     Receipts,
-    /// Keeps the history of messages, from which queries and cancels are answered
+    /// Keeps the history of messages, from which queries and cancels are answered, and the counts and alerts
     Admin,
     /// Nothing yet
     Billing,

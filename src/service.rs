@@ -93,7 +93,8 @@ pub async fn run(
     let id = data_dir.node;
     drop(data_dir);
 
-    let mut engine = engine::start(config, roles, &view)?;
+    let monitor = monitor::Monitor::new(config.node.data_dir.clone());
+    let mut engine = engine::start(config, roles, &view, &monitor)?;
     let (node, stop, drain_timeout) =
         (engine.node(), CancellationToken::new(), config.node.drain_timeout);
     let accounts = gateway::Accounts::new(view.clone());
@@ -102,6 +103,7 @@ pub async fn run(
     let backend = admin::Backend {
         node: node.clone(),
         view: view.clone(),
+        monitor: monitor.clone(),
         stop: stop.clone(),
         seat: seat.clone(),
     };
@@ -121,6 +123,8 @@ pub async fn run(
         accounts: accounts.clone(),
         links: links.clone(),
     };
+    let watching = crate::watch::start(monitor, &member, config);
+    tokio::spawn(stop.clone().run_until_cancelled_owned(watching));
     let presence = Presence::start(&site, member, seat.attendance.clone())?;
 
     let mut sockets = JoinSet::new();

@@ -5,6 +5,7 @@
 //! whole cluster. `docs/admin-api.md` is the manual.
 
 pub mod access;
+pub mod alerts;
 mod archive;
 pub mod audit;
 mod captures;
@@ -12,11 +13,13 @@ mod client;
 mod document;
 mod guard;
 mod health;
+mod metrics;
 mod peers;
 pub mod queues;
 pub mod routes;
 mod server;
 pub mod status;
+pub mod traffic;
 mod trial;
 pub mod versions;
 
@@ -46,6 +49,7 @@ use web::Problem;
 pub struct Backend {
     pub node: Node,
     pub view: View,
+    pub monitor: monitor::Monitor,
     pub stop: CancellationToken,
     pub seat: Arc<Seat>,
 }
@@ -87,12 +91,15 @@ type Reply<T> = Result<Json<T>, Problem>;
 fn api() -> OpenApiRouter<Backend> {
     OpenApiRouter::with_openapi(document::base())
         .merge(access::api())
+        .merge(alerts::api())
         .merge(audit::api())
         .merge(captures::routes())
+        .merge(metrics::api())
         .merge(peers::api())
         .merge(queues::routes())
         .merge(routes::api())
         .merge(status::api())
+        .merge(traffic::api())
         .merge(trial::api())
         .merge(versions::api())
 }

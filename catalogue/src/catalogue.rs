@@ -18,6 +18,7 @@ use crate::{Config, Customer, Route, Routing, Supplier, schema};
 pub struct Catalogue {
     /// How long the parts of a long message wait for the rest.
     pub assembly_timeout: Duration,
+    pub alert_webhook: Option<Arc<crate::AlertWebhook>>,
     customers: BTreeMap<String, Arc<Customer>>,
     suppliers: BTreeMap<String, Arc<Supplier>>,
     exports: Arc<[crate::Export]>,
@@ -122,6 +123,7 @@ impl Catalogue {
             assembly_timeout: assembly
                 .optional("timeout", duration_up_to(DAY))?
                 .unwrap_or(10 * MINUTE),
+            alert_webhook: crate::AlertWebhook::read(file)?.map(Arc::new),
             customers: BTreeMap::new(),
             suppliers: BTreeMap::new(),
             exports: Arc::default(),

@@ -8,6 +8,7 @@
 //! and mend, and never with a secret. `docs/configuration.md` is the reference.
 
 mod access;
+mod alerts;
 mod catalogue;
 mod config;
 mod customer;
@@ -44,6 +45,7 @@ mod value;
 mod webhook;
 
 pub use access::{Access, Denial};
+pub use alerts::AlertWebhook;
 pub use catalogue::{Catalogue, Current};
 pub use config::{Admin, Config, Events, Node};
 pub use customer::Customer;

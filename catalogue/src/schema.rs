@@ -16,6 +16,7 @@ pub(crate) const FILE: Schema = Schema {
         "events",
         "history",
         "kafka",
+        "alerts",
         "assembly",
         "customers",
         "suppliers",
@@ -50,6 +51,8 @@ pub(crate) const KAFKA: Schema = Schema {
     header: "[kafka]",
     keys: &["brokers", "cluster_key", "topic_prefix", "partitions", "replication", "properties"],
 };
+pub(crate) const ALERTS: Schema =
+    Schema { header: "[alerts]", keys: &["webhook_url", "webhook_secrets"] };
 pub(crate) const ASSEMBLY: Schema = Schema { header: "[assembly]", keys: &["timeout"] };
 pub(crate) const CUSTOMER: Schema = Schema {
     header: "[customers.NAME]",
@@ -201,6 +204,7 @@ pub(crate) const TABLES: &[&Schema] = &[
     &EVENTS,
     &HISTORY,
     &KAFKA,
+    &ALERTS,
     &ASSEMBLY,
     &CUSTOMER,
     &WEBHOOK,

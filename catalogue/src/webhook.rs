@@ -75,9 +75,6 @@ impl Webhook {
             ("jasmin", Jasmin),
             ("jasmin_get", JasminGet),
         ];
-        let secrets = |value: &Value| {
-            value::list(value, r#"["whsec_..."]"#)?.iter().map(SigningSecret::read).collect()
-        };
         let webhook = Self {
             receipt_url: table.optional("receipt_url", url)?,
             mo_url: table.optional("mo_url", url)?,
@@ -99,12 +96,32 @@ impl Webhook {
     }
 }
 
+pub(crate) fn secrets(value: &Value) -> Result<Vec<SigningSecret>> {
+    value::list(value, r#"["whsec_..."]"#)?.iter().map(SigningSecret::read).collect()
+}
+
 /// A secret, since its path or query often is one.
-fn url(value: &Value) -> Result<Url> {
+pub(crate) fn url(value: &Value) -> Result<Url> {
     Url::parse(Secret::read(value)?.expose()).map_err(|fault| value.place.error(fault.to_string()))
 }
 
 impl SigningSecret {
+    /// The headers of a JSON request, as Standard Webhooks specifies. `now` is in Unix seconds.
+    pub fn headers(all: &[Self], id: String, now: u64, body: &[u8]) -> Vec<(&'static str, String)> {
+        let timestamp = now.to_string();
+        let signed = [id.as_bytes(), b".", timestamp.as_bytes(), b".", body];
+        let signatures = Vec::from_iter(all.iter().map(|it| format!("v1,{}", it.sign(&signed))));
+        let mut headers = vec![
+            ("content-type", "application/json".into()),
+            ("webhook-id", id),
+            ("webhook-timestamp", timestamp),
+        ];
+        if !signatures.is_empty() {
+            headers.push(("webhook-signature", signatures.join(" ")));
+        }
+        headers
+    }
+
     /// The HMAC-SHA256 of the parts, one after another, in base64.
     pub fn sign(&self, parts: &[&[u8]]) -> String {
         let mut context = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, &self.0));

@@ -22,7 +22,7 @@ use crate::backoff::Backoff;
 use crate::door::{Peer, Source};
 use crate::hush::Hush;
 use crate::quota::{Limit, Quota};
-use crate::refusals::{LastRefusal, Why};
+use crate::refusals::{Refusals, Why};
 
 /// When a customer runs out of binds, each that it has gets this long to show that it is alive.
 pub(crate) const ROLL_CALL: Duration = Duration::from_secs(10);
@@ -51,7 +51,7 @@ struct Account {
     roll_calls: AtomicU32,
     comings_and_goings: Hush<256>,
     faults: Hush<10>,
-    last_refusal: LastRefusal,
+    refusals: Refusals,
 }
 
 #[derive(Default)]
@@ -130,9 +130,19 @@ impl Accounts {
         let accounts = self.by_name.lock().clone();
         let contact = |(name, account): (String, Arc<Account>)| {
             let binds = account.binds.lock().here.values().cloned().collect();
-            Contact { name, binds, last_refusal: account.last_refusal.get() }
+            Contact { name, binds, last_refusal: account.refusals.last() }
         };
         accounts.into_iter().map(contact).collect()
+    }
+
+    /// How often this node has refused each customer, by reason.
+    pub fn refusals(&self) -> Vec<(String, &'static str, u64)> {
+        let accounts = self.by_name.lock().clone();
+        let counts = accounts.iter().flat_map(|(name, account)| {
+            let counts = account.refusals.counts.lock().clone();
+            counts.into_iter().map(|(reason, count)| (name.clone(), reason, count))
+        });
+        counts.collect()
     }
 
     /// Takes the latest reports of all other live nodes, in place of the earlier ones.
@@ -274,7 +284,7 @@ impl Accounts {
         let catalogue = self.view.catalogue.load();
         let customer = catalogue.customer(name).map(|it| it.name.as_str());
         if let Some(customer) = customer {
-            self.account(customer).last_refusal.set(Why::Login(refusal.clone(), peer.address));
+            self.account(customer).refusals.add(Why::Login(refusal.clone(), peer.address));
         }
         if let Some(skipped) = self.refusals.allow(now) {
             // A client that mixes up its fields would have us log its password.
@@ -294,7 +304,7 @@ impl Accounts {
             roll_calls: AtomicU32::default(),
             comings_and_goings: Hush::default(),
             faults: Hush::default(),
-            last_refusal: LastRefusal::default(),
+            refusals: Refusals::default(),
         };
         self.by_name.lock().entry(name.into()).or_insert_with(|| new().into()).clone()
     }
@@ -327,7 +337,7 @@ impl Login {
 
     /// Remembers why a submit was refused, for an operator to see.
     pub(crate) fn refused(&self, why: impl Into<Why>) {
-        self.account.last_refusal.set(why.into());
+        self.account.refusals.add(why.into());
     }
 
     /// How long until the rate takes any number of parts.

@@ -90,12 +90,11 @@ impl Bind {
             Signal::Stored(tickets) => (tickets, true),
             Signal::Refused(tickets) => (tickets, false),
         };
-        self.seat
-            .iter()
-            .filter(|_| !is_stored)
-            .for_each(|seat| seat.refused(crate::refusals::Why::Unstored));
         let refusal = self.try_later();
         for (request, handle) in tickets.iter().filter_map(|ticket| self.owed.remove(ticket)) {
+            if !is_stored && let Some(seat) = &self.seat {
+                seat.refused(crate::refusals::Why::Unstored);
+            }
             let hex = handle.id.hex();
             self.session.respond(request, is_stored.then_some(handle.spell(&hex)).ok_or(refusal));
         }

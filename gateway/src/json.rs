@@ -4,6 +4,7 @@ use proto::events;
 use serde::Serialize;
 use stream::Timestamp;
 use utoipa::ToSchema;
+pub use web::word;
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -31,11 +32,6 @@ impl From<events::State> for State {
             events::State::Unknown | events::State::Unspecified => Self::Unknown,
         }
     }
-}
-
-/// `CAUSE_NO_ROUTE` as `no_route`, which is how events spell it.
-pub fn word(name: &str) -> String {
-    name.split_once('_').map_or(name, |(_, word)| word).to_lowercase()
 }
 
 pub fn time(at: Timestamp) -> String {

@@ -97,8 +97,10 @@ impl Policy for Mailbox {
     }
 
     fn describe(Delivery { message, ending, tries, .. }: &Delivery) -> Details<'_> {
+        let since = Timestamp(ending.as_ref().map_or(message.accepted_at, |ending| ending.at));
         Details {
-            since: Timestamp(ending.as_ref().map_or(message.accepted_at, |ending| ending.at)),
+            since,
+            due_since: since,
             address: sms::number::normalise(&message.header.destination),
             is_begun: !tries.taken.is_empty(),
             is_in_doubt: tries.count > 0,

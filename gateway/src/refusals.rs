@@ -1,5 +1,6 @@
-//! The last thing that a customer was refused. It is put into words only when someone asks.
+//! What a customer was refused. It is put into words only when someone asks.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
 
@@ -70,17 +71,40 @@ impl fmt::Display for Why {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct LastRefusal(Mutex<Option<(Timestamp, Why)>>);
+impl Why {
+    /// One of a few words, for metrics.
+    fn reason(&self) -> &'static str {
+        match self {
+            Self::Login(..) => "login",
+            Self::Limit(Limit::Rate) => "rate",
+            Self::Limit(Limit::Backlog) => "backlog",
+            Self::Limit(Limit::OpenGroups) => "open_groups",
+            Self::Fault(Fault::Source | Fault::Barred(Cause::Sender)) => "sender",
+            Self::Fault(Fault::Destination | Fault::Barred(Cause::BadNumber)) => "bad_number",
+            Self::Fault(Fault::Barred(Cause::NoRoute)) => "no_route",
+            Self::Fault(Fault::Barred(_)) => "barred",
+            Self::Fault(_) => "malformed",
+            Self::Unstored => "not_stored",
+        }
+    }
+}
 
-impl LastRefusal {
+/// The last, and how many there were for each reason.
+#[derive(Default)]
+pub(crate) struct Refusals {
+    last: Mutex<Option<(Timestamp, Why)>>,
+    pub counts: Mutex<BTreeMap<&'static str, u64>>,
+}
+
+impl Refusals {
     #[cold]
-    pub fn set(&self, why: Why) {
-        *self.0.lock() = Some((Timestamp::now(), why));
+    pub fn add(&self, why: Why) {
+        *self.counts.lock().entry(why.reason()).or_default() += 1;
+        *self.last.lock() = Some((Timestamp::now(), why));
     }
 
-    pub fn get(&self) -> Option<view::Refused> {
-        let (at, why) = self.0.lock().clone()?;
+    pub fn last(&self) -> Option<view::Refused> {
+        let (at, why) = self.last.lock().clone()?;
         let what = if matches!(why, Why::Login(..)) { "login" } else { "submit" };
         Some(view::Refused { at: at.0, what: what.into(), why: why.to_string() })
     }

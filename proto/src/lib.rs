@@ -6,6 +6,7 @@ mod id;
 pub mod journal;
 mod message;
 mod price;
+pub mod tally;
 mod text;
 pub mod topics;
 
@@ -29,6 +30,9 @@ mod generated {
     }
     pub mod state {
         include!(concat!(env!("OUT_DIR"), "/smsluice.state.rs"));
+    }
+    pub mod tallies {
+        include!(concat!(env!("OUT_DIR"), "/smsluice.tallies.rs"));
     }
 }
 

@@ -7,6 +7,7 @@ use crate::events::Event;
 use crate::history::Journal;
 use crate::journal;
 use crate::records::{self, Delivery, Outbound, Part};
+use crate::tally::{self, Tally};
 
 /// To the stage that remembers idempotency keys, by customer and key.
 pub const REQUESTS: Topic<records::KeyedRequest> = Topic::hashed("requests").intake();
@@ -22,12 +23,15 @@ pub const DELIVERIES: Topic<Delivery> = Topic::hashed("deliveries").queued();
 pub const JOURNAL: Topic<Journal> = Topic::hashed("journal").lazy();
 /// To the stage that keeps alerts, all under one key.
 pub const ALERTS: Topic<Alert> = Topic::hashed("alerts").lazy();
+/// To the stage that counts traffic, all under one key.
+pub const TALLIES: Topic<Tally> = Topic::hashed("tallies").lazy();
 /// For reporting, by message id.
 pub const EVENTS: PublicTopic<Event> = PublicTopic::new("events");
 
-/// Tells both the world and history.
+/// Tells the world, history and the counts of traffic.
 pub fn publish(cx: &mut Context, event: &Event) {
     journal::record(cx, event);
+    tally::record(cx, event);
     cx.publish(&EVENTS, event.message_id.as_bytes(), event);
 }
 

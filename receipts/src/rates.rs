@@ -8,6 +8,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use proto::alerts::Alert;
 use proto::events::{Direction, Event, Kind};
 use proto::state::UsualRate;
 use proto::topics::publish;
@@ -164,13 +165,10 @@ fn alert(supplier: &str, sample: Sample, usual: UsualRate, cx: &mut Context) {
         PROMPT.as_secs() / 60,
         100.0 * usual.rate,
     );
-    let kind = if usual.is_collapsed {
-        tracing::warn!("supplier {supplier}: its delivery rate has collapsed: {detail}");
-        Kind::DeliveryCollapsed
-    } else {
-        tracing::info!("supplier {supplier}: its delivery rate has recovered: {detail}");
-        Kind::DeliveryRecovered
-    };
+    let is_raised = usual.is_collapsed;
+    let (subject, summary) = (supplier.to_owned(), format!("{detail}."));
+    Alert { kind: "delivery_collapsed".into(), subject, is_raised, summary }.emit(cx);
+    let kind = if is_raised { Kind::DeliveryCollapsed } else { Kind::DeliveryRecovered };
     let event = Event {
         time: cx.now().0,
         kind: kind.into(),

@@ -9,8 +9,11 @@ use crate::attempts::fail;
 use crate::handover::{Why, can_move, hand_over};
 
 pub fn describe(outbound: &Outbound) -> Details<'_> {
+    let since = Timestamp(outbound.message.accepted_at);
+    let scheduled_at = outbound.tries.not_before.filter(|_| outbound.tries.count == 0);
     Details {
-        since: Timestamp(outbound.message.accepted_at),
+        since,
+        due_since: scheduled_at.map_or(since, Timestamp).max(since),
         address: sms::number::normalise(&outbound.message.header.destination),
         is_begun: !can_move(outbound),
         is_in_doubt: outbound.tries.was_unanswered(),

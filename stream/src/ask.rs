@@ -23,12 +23,24 @@ impl Node {
         note: impl FnOnce(Address) -> N,
         patience: Duration,
     ) -> Result<A, Unanswered> {
+        self.ask_within(Reach::Cluster, topic, key, note, patience).await
+    }
+
+    /// As [`ask`](Self::ask). A task that is out of reach does not answer.
+    pub async fn ask_within<R, N: Record, A: Record>(
+        &self,
+        reach: Reach,
+        topic: &Topic<R>,
+        key: &[u8],
+        note: impl FnOnce(Address) -> N,
+        patience: Duration,
+    ) -> Result<A, Unanswered> {
         let mut port = self.port();
         let (note, deadline) = (note(port.address()), Instant::now() + patience);
         let mut pause = FIRST_REPEAT;
         while Instant::now() < deadline {
             let mut out = Outgoing::default();
-            out.tell(topic, key, Reach::Cluster, &note);
+            out.tell(topic, key, reach, &note);
             port.send(&mut out);
             let until = deadline.min(Instant::now() + pause);
             if let Ok(Signal::Note(answer)) =

@@ -1,15 +1,18 @@
 //! How sockets meet the engine.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::Poll;
+use std::time::Duration;
 
 use bytes::Bytes;
 use dashmap::DashMap;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use crate::topic::{Target, TaskId};
-use crate::{Record, Topic};
+use crate::{Histogram, Record, Topic};
 
 /// Heartbeats are dropped, and the embedded engine says "try later", once this much waits for a
 /// worker. All other work is bounded by the windows of the sockets that make it.
@@ -132,13 +135,23 @@ pub(crate) struct Switchboard {
     pub node: u64,
     next_port: AtomicU64,
     recipients: DashMap<u64, Recipient>,
+    commit_times: Mutex<BTreeMap<&'static str, Histogram>>,
 }
 
 impl Switchboard {
     pub fn new(node: u64) -> Arc<Self> {
         // A random start, so that notes meant for this node's last run find nobody.
         let next_port = AtomicU64::new(fastrand::u64(..));
-        Arc::new(Self { node, next_port, recipients: DashMap::new() })
+        Arc::new(Self {
+            node,
+            next_port,
+            recipients: DashMap::new(),
+            commit_times: Mutex::default(),
+        })
+    }
+
+    pub fn note_commit(&self, worker: &'static str, took: Duration) {
+        self.commit_times.lock().entry(worker).or_default().observe(took);
     }
 
     pub fn register_task(self: &Arc<Self>, worker: WorkSender) -> Registration {
@@ -223,6 +236,11 @@ impl Node {
     /// The tasks that belong to this node, as of about a second ago.
     pub fn tasks(&self) -> Vec<TaskStatus> {
         self.edge.tasks()
+    }
+
+    /// How long each worker's commits have taken to store. On Kafka, a worker has its topic's name.
+    pub fn commit_times(&self) -> BTreeMap<&'static str, Histogram> {
+        self.switchboard.commit_times.lock().clone()
     }
 }
 

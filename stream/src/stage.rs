@@ -91,7 +91,14 @@ impl Context<'_> {
     ) -> &mut R {
         let (target, Output { records, gathering, .. }) = (topic.target(key), &mut *self.output);
         let hash = if let Placement::Hashed(hash) = target.key { hash as usize } else { 0 };
-        let at = &mut gathering[hash % gathering.len()];
+        // Topics that shared a place would end each other's records at every turn.
+        let row = gathering.iter().position(|(name, _)| *name == topic.spec.name);
+        let row = row.unwrap_or_else(|| {
+            gathering.push((topic.spec.name, Default::default()));
+            gathering.len() - 1
+        });
+        let places = &mut gathering[row].1;
+        let at = &mut places[hash % places.len()];
         let open = records.get_mut(*at).filter(|(to, _)| *to == target);
         if !open.and_then(|(_, record)| record.downcast()).is_some_and(|record| fits(record)) {
             *at = records.len();
@@ -125,8 +132,8 @@ pub(crate) struct Output {
     pub records: Vec<(Target, Box<dyn AnyRecord>)>,
     pub published: Vec<Published>,
     pub posts: Vec<(Address, Bytes)>,
-    /// By the hash of its key, where in `records` one that gathers may be.
-    gathering: [usize; 16],
+    /// By topic and the hash of its key, where in `records` one that gathers may be.
+    gathering: Vec<(&'static str, [usize; 16])>,
 }
 
 pub(crate) struct Published {

@@ -52,6 +52,7 @@ mod interop;
 mod legacy;
 mod links;
 mod mo;
+mod monitoring;
 mod operator;
 mod outages;
 mod queues;

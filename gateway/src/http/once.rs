@@ -67,7 +67,7 @@ impl Api {
             Err(refusal) => Some(refusal),
         };
         let answer = timeout(PATIENCE, self.exchange(request)).await.ok().flatten();
-        let answer = answer.ok_or(KeyedRejection::Rejected(Rejection::Unavailable))?;
+        let answer = answer.ok_or_else(|| KeyedRejection::Rejected(caller.unavailable()))?;
         match refusal {
             _ if answer.digest != key.digest => Err(KeyedRejection::Reused),
             Some(refusal) if !answer.is_repeat => Err(refusal),

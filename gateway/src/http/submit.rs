@@ -96,7 +96,7 @@ impl Api {
         let prepared = caller.prepare(submissions, &self.accounts.view.catalogue.load(), now)?;
         caller.admit(&prepared, now.instant)?;
         let Prepared { parts, accepted } = prepared;
-        self.desk.store(parts).await.then_some(accepted).ok_or(Rejection::Unavailable)
+        self.desk.store(parts).await.then_some(accepted).ok_or_else(|| caller.unavailable())
     }
 }
 
@@ -121,6 +121,11 @@ impl Caller {
             parts.push((part.key(), part));
         }
         Ok(Prepared { parts, accepted })
+    }
+
+    pub(super) fn unavailable(&self) -> Rejection {
+        self.account.lock().0.refused(crate::refusals::Why::Unstored);
+        Rejection::Unavailable
     }
 
     /// Counts all of the messages against the customer's limits, or none.

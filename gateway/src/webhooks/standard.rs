@@ -136,17 +136,6 @@ fn known(bytes: &[u8]) -> Option<String> {
 
 fn request(id: String, payload: &Payload, notice: &Notice) -> Request {
     let body = serde_json::to_vec(payload).expect("a payload has only text and numbers");
-    let timestamp = (notice.now.0 / 1000).to_string();
-    let signed = [id.as_bytes(), b".", timestamp.as_bytes(), b".", &body];
-    let sign = |secret: &SigningSecret| format!("v1,{}", secret.sign(&signed));
-    let signatures = Vec::from_iter(notice.webhook.secrets.iter().map(sign));
-    let mut headers = vec![
-        ("content-type", "application/json".into()),
-        ("webhook-id", id),
-        ("webhook-timestamp", timestamp),
-    ];
-    if !signatures.is_empty() {
-        headers.push(("webhook-signature", signatures.join(" ")));
-    }
+    let headers = SigningSecret::headers(&notice.webhook.secrets, id, notice.now.0 / 1000, &body);
     Request { method: Method::POST, target: notice.target.into(), headers, body: body.into() }
 }

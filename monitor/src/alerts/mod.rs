@@ -8,12 +8,14 @@ mod notes;
 mod stage;
 #[cfg(test)]
 mod tests;
+mod webhook;
 
 use std::time::Duration;
 
 use catalogue::Catalogue;
 pub use notes::{Change, Note, Report};
 pub use stage::Alerts;
+pub(crate) use webhook::send_changes;
 
 /// How long a sighted condition must last. A restart or a task's move is over sooner.
 pub const GRACE: Duration = Duration::from_secs(30);
@@ -25,6 +27,7 @@ pub const LINGER: Duration = Duration::from_secs(20);
 pub enum About {
     Customer,
     Supplier,
+    Export,
     Node,
     Other,
 }
@@ -35,6 +38,7 @@ impl About {
             "customer_backlog" | "low_balance" => Self::Customer,
             "supplier_down" | "supplier_failing" | "supplier_backlog" | "delivery_collapsed"
             | "unmatched_receipts" | "rate_sheet_held" => Self::Supplier,
+            "export_delayed" => Self::Export,
             "low_disk" | "stage_behind" => Self::Node,
             _ => Self::Other,
         }
@@ -44,6 +48,7 @@ impl About {
         match self {
             Self::Customer => "customer",
             Self::Supplier => "supplier",
+            Self::Export => "export",
             Self::Node => "node",
             Self::Other => "other",
         }
@@ -53,6 +58,7 @@ impl About {
         match self {
             Self::Customer => catalogue.customer(subject).is_some(),
             Self::Supplier => catalogue.supplier(subject).is_some(),
+            Self::Export => catalogue.export(subject).is_some(),
             Self::Node | Self::Other => true,
         }
     }

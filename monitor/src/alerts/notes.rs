@@ -1,7 +1,10 @@
 //! What the task that keeps alerts is told, and what it answers.
 
+use std::time::Duration;
+
 use proto::alerts::Alert;
-use stream::Address;
+use proto::topics::ALERTS;
+use stream::{Address, Node, Outgoing, Reach, Unanswered};
 
 /// Safe to repeat.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -21,6 +24,32 @@ pub struct Note {
     /// Why it has not taken the next.
     #[prost(string, optional, tag = "5")]
     pub send_error: Option<String>,
+}
+
+impl Note {
+    pub async fn ask(self, node: &Node, patience: Duration) -> Result<Report, Unanswered> {
+        node.ask(&ALERTS, Alert::KEY, |to| self.answered_at(to), patience).await
+    }
+
+    /// Only the node that has the alerts gets an answer.
+    pub(crate) async fn ask_here(
+        self,
+        node: &Node,
+        patience: Duration,
+    ) -> Result<Report, Unanswered> {
+        let note = |to| self.answered_at(to);
+        node.ask_within(Reach::ThisNode, &ALERTS, Alert::KEY, note, patience).await
+    }
+
+    pub(crate) fn tell(self, node: &Node) {
+        let mut out = Outgoing::default();
+        out.tell(&ALERTS, Alert::KEY, Reach::Cluster, &self);
+        node.port().send(&mut out);
+    }
+
+    fn answered_at(self, address: Address) -> Self {
+        Self { reply_to: Some(address), ..self }
+    }
 }
 
 /// An alert was raised or cleared.

@@ -91,6 +91,10 @@ impl Alerts {
             CHANGES.remove(cx, &oldest.number.to_be_bytes());
             self.mark_sent(oldest.number, cx)?;
         }
+        // A webhook that is set later is not sent old news.
+        if self.catalogue.load().alert_webhook.is_none() {
+            self.mark_sent(change.number, cx)?;
+        }
         Ok(change)
     }
 

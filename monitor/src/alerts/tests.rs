@@ -103,6 +103,22 @@ fn an_alert_clears_when_its_account_leaves_the_catalogue() {
 }
 
 #[test]
+fn the_webhook_is_owed_each_change_since_it_was_set_until_it_has_taken_it() {
+    let mut rig = Rig::new(ACME);
+    rig.emit(true, "5 left");
+    let with_webhook = format!("alerts.webhook_url = 'http://127.0.0.1:9/'\n{ACME}");
+    rig.catalogue.replace(Catalogue::parse(&with_webhook).unwrap());
+    rig.emit(false, "");
+    rig.emit(true, "3 left");
+    let owed = |it: Report| (it.next.map(|change| change.number), it.unsent, it.send_error);
+    let failed = Note { send_error: Some("no".into()), ..Note::default() };
+    assert_eq!(owed(rig.tell(failed)), (Some(2), 2, Some("no".into())));
+    assert_eq!(owed(rig.tell(Note { sent: 2, ..Note::default() })), (Some(3), 1, None));
+    rig.driver.restart(TICK);
+    assert_eq!(owed(rig.tell(Note { sent: 1, ..Note::default() })), (Some(3), 1, None));
+}
+
+#[test]
 fn a_flapping_alert_keeps_a_bounded_history() {
     let mut rig = Rig::new(ACME);
     (0..KEPT_CHANGES + 100).for_each(|turn| rig.emit(turn % 2 == 0, "5 left"));

@@ -43,6 +43,8 @@ fn failures_or_silence_raise_one_alert_and_recovery_another_even_across_restarts
         run(&mut rig, 3, 50, 45, other);
         let detail = detail.replace("10%", "90%");
         assert_eq!(alerts(&mut rig), [(Kind::DeliveryRecovered, detail)]);
+        let told = rig.driver.take(&proto::topics::ALERTS);
+        assert_eq!(Vec::from_iter(told.iter().map(|alert| alert.is_raised)), [true, false]);
     }
 }
 

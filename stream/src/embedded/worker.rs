@@ -199,7 +199,12 @@ impl Worker<'_> {
         self.inbox.has_unrecorded |= !self.builder.is_empty();
         let number = match self.builder.is_empty() {
             true => None,
-            false => Some(self.insist(|storage, frame| storage.append(frame))?),
+            false => {
+                let started_at = Instant::now();
+                let number = self.insist(|storage, frame| storage.append(frame))?;
+                self.shared.switchboard.note_commit("engine", started_at.elapsed());
+                Some(number)
+            }
         };
         self.inbox.has_unrecorded = false;
         for (reply, tickets) in self.answers.drain(..) {

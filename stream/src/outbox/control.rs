@@ -134,7 +134,7 @@ impl Owner {
                 depth.leased += leased;
                 *depth.unleased(kind) += flow[kind].count() - leased;
                 if let Some(item) = first_item::<P>(&flow[kind], cx)? {
-                    depth.saw(P::describe(&item).since.0);
+                    depth.saw(&P::describe(&item));
                 }
             }
             Ok(depth)

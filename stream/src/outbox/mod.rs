@@ -112,6 +112,8 @@ pub struct Filing<'a> {
 pub struct Details<'a> {
     /// Its age counts from this.
     pub since: Timestamp,
+    /// Later than `since`, if it was scheduled.
+    pub due_since: Timestamp,
     /// What a [`Selection`]'s prefix is held against.
     pub address: &'a [u8],
     /// The peer has some of it, so it can be neither moved nor withdrawn.

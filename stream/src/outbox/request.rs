@@ -206,4 +206,7 @@ pub struct Depth {
     pub oldest: Option<u64>,
     #[prost(bool, tag = "8")]
     pub is_paused: bool,
+    /// The earliest [`Details::due_since`] among them.
+    #[prost(uint64, optional, tag = "9")]
+    pub due_since: Option<u64>,
 }

@@ -8,7 +8,7 @@ use super::flow::{Effort, Flow, Kind, Place};
 use super::holder::Holder;
 use super::notes::Filed;
 use super::owner::Owner;
-use super::{Census, Depth, Pick, Policy};
+use super::{Census, Depth, Details, Pick, Policy};
 use crate::{Context, Result};
 
 /// A job goes round its queues this many items at a time, since each waits for it.
@@ -66,8 +66,9 @@ impl Depth {
         }
     }
 
-    pub(super) fn saw(&mut self, since: u64) {
-        self.oldest = Some(self.oldest.map_or(since, |oldest| oldest.min(since)));
+    pub(super) fn saw(&mut self, item: &Details) {
+        self.oldest = self.oldest.into_iter().chain([item.since.0]).min();
+        self.due_since = self.due_since.into_iter().chain([item.due_since.0]).min();
     }
 }
 
@@ -216,7 +217,7 @@ impl Owner {
                 true => depth.leased += 1,
                 false => *depth.unleased(place.kind) += 1,
             }
-            depth.saw(details.since.0);
+            depth.saw(&details);
         }
         Ok(true)
     }

@@ -189,6 +189,8 @@ impl Cluster {
         let mut rows = Vec::new();
         worker.task.store.commit(|key, row| rows.push((Key::from_slice(key), row.cloned())));
 
+        // Nothing waits on a lazy stage, so a model may leave one out.
+        worker.output.records.retain(|(to, _)| !to.topic.lazy || self.log.find(to).is_some());
         let Output { records, published, .. } = &worker.output;
         let is_same = rows.is_empty() && records.is_empty() && published.is_empty();
         let has_news = !is_same || worker.position != position || is_last;

@@ -281,12 +281,14 @@ impl Worker<'_> {
         }
 
         self.inbox.has_unrecorded |= commit.has_records();
+        let sent_at = Instant::now();
         let ends = {
             let mut patience =
                 patience(self.shared, self.inbox, &mut self.held, commit.has_records());
             let patience = &mut || self.group.check().and_then(|()| patience());
             self.transactor.commit(&commit, &self.group, patience)?
         };
+        self.shared.switchboard.note_commit(self.spec.topic.name, sent_at.elapsed());
         (self.inbox.has_unrecorded, self.committed_at) = (false, Instant::now());
         for (to, note) in self.output.posts.drain(..) {
             self.shared.post(to, note);

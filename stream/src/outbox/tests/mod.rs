@@ -85,6 +85,7 @@ impl Policy for Jobs {
         let since = Timestamp(job.number.into());
         Details {
             since,
+            due_since: since,
             address: job.address.as_bytes(),
             is_begun: job.is_begun,
             is_in_doubt: job.address == "doubted",
