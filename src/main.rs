@@ -18,6 +18,7 @@ mod member;
 mod node_user;
 mod opt_out;
 mod output;
+mod price;
 mod queue;
 mod roles;
 mod route;
@@ -79,6 +80,8 @@ enum Command {
     /// Try a message against the routes, without sending it
     #[command(subcommand)]
     Route(route::Command),
+    /// Show what customers pay, and suppliers charge, for a part to a number
+    Price(price::Options),
     /// Show, add or remove a handset's opt-out
     #[command(subcommand)]
     OptOut(opt_out::Command),
@@ -132,6 +135,7 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::Alerts(options) => block_on(alerts::run(options)),
         Command::Queue(options) => block_on(queue::run(options)),
         Command::Route(command) => block_on(route::run(command)),
+        Command::Price(options) => block_on(price::run(options)),
         Command::OptOut(command) => block_on(opt_out::run(command)),
         Command::Send(options) => block_on(send::run(options, flags)),
         Command::Events(options) => events::run(&options),

@@ -15,6 +15,7 @@ mod guard;
 mod health;
 mod metrics;
 mod peers;
+pub mod prices;
 pub mod queues;
 pub mod routes;
 mod server;
@@ -96,6 +97,7 @@ fn api() -> OpenApiRouter<Backend> {
         .merge(captures::routes())
         .merge(metrics::api())
         .merge(peers::api())
+        .merge(prices::api())
         .merge(queues::routes())
         .merge(routes::api())
         .merge(status::api())

@@ -92,15 +92,19 @@ async fn set_opt_out(
     entry(&backend, Handset { customer, number }, Some(opted_out)).await
 }
 
+pub(crate) fn handset(typed: &str) -> Result<String, Problem> {
+    catalogue::handset(typed).ok_or_else(|| {
+        let detail = format!("{typed:?} is not a number; give its digits, like +447700900123");
+        Problem::new(StatusCode::BAD_REQUEST, detail)
+    })
+}
+
 async fn entry(
     backend: &Backend,
     Handset { customer, number }: Handset,
     opted_out: Option<bool>,
 ) -> Result<Json<OptOut>, Problem> {
-    let number = catalogue::handset(&number).ok_or_else(|| {
-        let detail = format!("{number:?} is not a number; give its digits, like +447700900123");
-        Problem::new(StatusCode::BAD_REQUEST, detail)
-    })?;
+    let number = handset(&number)?;
     let catalogue = backend.view.catalogue.load().clone();
     if catalogue.customer(&customer).is_none() {
         return Err(Problem::new(

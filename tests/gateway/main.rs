@@ -55,6 +55,7 @@ mod mo;
 mod monitoring;
 mod operator;
 mod outages;
+mod prices;
 mod queues;
 mod receipts;
 mod restarts;

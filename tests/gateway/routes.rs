@@ -131,7 +131,11 @@ fn explain_asks_the_node_about_links_or_says_that_none_runs() {
 /// Each section's TOML is added to the page's first, and each command must print what follows it.
 #[test]
 fn the_manuals_examples_load_and_explain_as_shown() {
-    let page = include_str!("../../docs/routing.md");
+    check_examples(include_str!("../../docs/routing.md"));
+    check_examples(include_str!("../../docs/prices.md"));
+}
+
+fn check_examples(page: &'static str) {
     let blocks = |kind: &str, text: &'static str| {
         let blocks = text.split("```").skip(1).step_by(2);
         Vec::from_iter(blocks.filter_map(|block| block.strip_prefix(kind)?.strip_prefix('\n')))
@@ -143,7 +147,8 @@ fn the_manuals_examples_load_and_explain_as_shown() {
     }
     let (base, mut commands) = (blocks("toml", page)[0], 0);
     for section in page.split("\n## ").skip(1) {
-        let text = format!("{base}{}", blocks("toml", section).concat());
+        let added = blocks("toml", section).concat();
+        let text = format!("{base}{}", added.trim_start_matches(base));
         fs::write(dir.path().join("smsluice.toml"), text).unwrap();
         smsluice(dir.path(), &["check"]).success();
         for shown in blocks("console", section).concat().split("$ smsluice ").skip(1) {
@@ -157,7 +162,7 @@ fn the_manuals_examples_load_and_explain_as_shown() {
             commands += 1;
         }
     }
-    assert_eq!(commands, page.matches("$ smsluice ").count());
+    assert_eq!(commands, page.matches("$ smsluice route ").count());
 }
 
 fn a_dead_supplier_delays_only_its_own_messages(engine: Engine) {

@@ -20,6 +20,12 @@ pub struct Network {
 }
 
 impl Network {
+    /// Its country and its code, for people.
+    pub fn names(&self) -> (Option<String>, Option<String>) {
+        let filled = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+        (filled(&self.country), filled(self.code.trim_end_matches('-')))
+    }
+
     /// Its MCC and MNC.
     pub fn codes(&self) -> Option<(u16, Option<u16>)> {
         let (mcc, rest) = self.code.split_at_checked(3)?;

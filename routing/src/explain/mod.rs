@@ -142,9 +142,7 @@ impl Explanation {
         let query = edge::query(&message.customer, &header);
         (self.from, self.to) = (shown(&header.source), shown(&header.destination));
         let network = routing.network(query.number);
-        let filled = |text: &str| (!text.is_empty()).then(|| text.to_owned());
-        self.country = network.and_then(|it| filled(&it.country));
-        self.network = network.and_then(|it| filled(it.code.trim_end_matches('-')));
+        (self.country, self.network) = network.map(|it| it.names()).unwrap_or_default();
         self.class = Some(routing.class(&query).name().into());
 
         let decision = routing.decide(&query);

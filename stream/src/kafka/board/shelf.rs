@@ -11,6 +11,9 @@ use crate::Result;
 use crate::board::{Keep, Reader, Shelf};
 use crate::error::During;
 
+/// A shelf may never be made, and each look for it asks a broker.
+const ABSENT_PAUSE: Duration = Duration::from_millis(600);
+
 /// Does not wait for a broker. `replication` is as for a board.
 pub fn shelf(cluster: &Cluster, replication: Option<u32>, name: &str) -> Result<Box<dyn Shelf>> {
     Ok(Box::new(Topic::open(cluster, replication, name, Keep::All, true)?))
@@ -55,6 +58,9 @@ impl Shelf for Topic {
     }
 
     fn follow(&mut self, mut wait: Duration, each: Reader) -> Result<()> {
+        if self.next.is_none() {
+            wait = wait.max(ABSENT_PAUSE);
+        }
         while let Some(polled) = self.wait_for(std::mem::take(&mut wait))? {
             tell(each, polled);
         }
