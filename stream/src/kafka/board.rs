@@ -89,7 +89,9 @@ impl Topic {
             // We write no transactions here, and a stranger's open one must not hold us up.
             ("isolation.level", "read_uncommitted"),
         ];
-        let reader = cluster.consumer(&[("fetch.wait.max.ms", "1000")], &rules, LOG.clone())?;
+        // Finding the end, or seeking, waits behind the fetch that is under way.
+        let wait = if is_shelf { "100" } else { "1000" };
+        let reader = cluster.consumer(&[("fetch.wait.max.ms", wait)], &rules, LOG.clone())?;
         let (cluster, reader, next, writer) = (cluster.clone(), Some(reader), None, None);
         let plan = if is_shelf { Plan::shelf } else { Plan::board };
         let unchecked = (keep == Keep::All).then(|| plan(name));
