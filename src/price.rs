@@ -2,18 +2,17 @@
 
 use std::io::{self, Write};
 
-use admin::Client;
 use admin::prices::{Enquiry, PRICES, Quote, Quotes};
 use anyhow::Result;
 
-use crate::config_file::ConfigFile;
 use crate::output::{defuse, printable, table};
+use crate::target::Target;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: smsluice price +447700900123 --at 2027-02-01")]
 pub struct Options {
     #[command(flatten)]
-    file: ConfigFile,
+    target: Target,
     /// The destination, with its country code
     number: String,
     /// Leave out the other customers
@@ -30,8 +29,8 @@ pub struct Options {
     json: bool,
 }
 
-pub async fn run(Options { file, number, customer, supplier, at, json }: Options) -> Result<()> {
-    let client = Client::local(&file.load()?.node.data_dir)?;
+pub async fn run(Options { target, number, customer, supplier, at, json }: Options) -> Result<()> {
+    let client = target.client()?;
     let quotes: Quotes = client.get(PRICES, &Enquiry { number, customer, supplier, at }).await?;
     let text = if json { defuse(&serde_json::to_string(&quotes)?) + "\n" } else { text(quotes) };
     Ok(write!(io::stdout(), "{text}")?)
