@@ -1,4 +1,5 @@
 const FILES: &[&str] = &[
+    "accounts.proto",
     "alerts.proto",
     "events.proto",
     "history.proto",

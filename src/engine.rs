@@ -3,13 +3,14 @@
 use std::ops::ControlFlow;
 
 use assembler::Assembler;
+use billing::Holders;
 use catalogue::Config;
 use history::History;
 use monitor::Monitor;
 use monitor::alerts::Alerts;
 use prost::bytes::Bytes;
 use proto::topics::{
-    ALERTS, DELIVERIES, EVENTS, JOURNAL, OUTBOUND, PARTS, REQUESTS, RESULTS, TALLIES,
+    ACCOUNTS, ALERTS, DELIVERIES, EVENTS, JOURNAL, OUTBOUND, PARTS, REQUESTS, RESULTS, TALLIES,
 };
 use receipts::Receipts;
 use stream::{Engine, Result, Span, Topology, embedded, kafka};
@@ -61,7 +62,7 @@ fn topology(config: &Config, roles: &Roles, view: &View, monitor: &Monitor) -> T
     let mut topology = Topology::default().public(&EVENTS);
     // Whatever its roles, a node may write to or ask these.
     topology = topology.uses(&PARTS).uses(&RESULTS).uses(&DELIVERIES).uses(&JOURNAL);
-    topology = topology.uses(&ALERTS).uses(&TALLIES);
+    topology = topology.uses(&ALERTS).uses(&TALLIES).uses(&ACCOUNTS);
     if roles.has(Role::Assembler) {
         let include_text = config.events.include_text;
         let assembler = move |view| Assembler::new(view, include_text);
@@ -73,11 +74,16 @@ fn topology(config: &Config, roles: &Roles, view: &View, monitor: &Monitor) -> T
         topology = topology.stage_per_key(&OUTBOUND, suppliers, connector);
     }
     if roles.has(Role::Receipts) {
-        topology = topology.stage(&RESULTS, with(view, |view| Receipts::new(view.catalogue)));
+        topology = topology.stage(&RESULTS, with(view, Receipts::new));
     }
     if roles.has(Role::Gateway) {
-        topology = topology.stage(&REQUESTS, || gateway::Idempotency);
+        topology = topology.stage(&REQUESTS, gateway::Idempotency::default);
         topology = topology.stage(&DELIVERIES, with(view, gateway::mailbox));
+    }
+    if roles.has(Role::Billing) {
+        let holders = if config.kafka.is_some() { Holders::Cluster } else { Holders::ThisProcess };
+        let accounts = move |view: View| billing::Accounts::new(view.catalogue, holders);
+        topology = topology.stage(&ACCOUNTS, with(view, accounts));
     }
     if roles.has(Role::Admin) {
         topology = topology.stage(&ALERTS, with(view, |view| Alerts::new(view.catalogue)));

@@ -4,6 +4,7 @@ mod access;
 mod alerts;
 mod allocator;
 mod audit;
+mod balance;
 mod bench;
 mod capture;
 mod check;
@@ -85,6 +86,9 @@ enum Command {
     /// Show, add or remove a handset's opt-out
     #[command(subcommand)]
     OptOut(opt_out::Command),
+    /// Show and top up balances, and add up revenue, cost and margin
+    #[command(subcommand)]
+    Balance(balance::Command),
     /// Send one text as a customer, and wait for its receipts
     #[command(after_help = send::AFTER_HELP)]
     Send(send::Options),
@@ -137,6 +141,7 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::Route(command) => block_on(route::run(command)),
         Command::Price(options) => block_on(price::run(options)),
         Command::OptOut(command) => block_on(opt_out::run(command)),
+        Command::Balance(command) => block_on(balance::run(command)),
         Command::Send(options) => block_on(send::run(options, flags)),
         Command::Events(options) => events::run(&options),
         Command::Capture(options) => block_on(capture::run(options)),

@@ -18,7 +18,7 @@ pub enum Role {
     Receipts,
     /// Keeps the history of messages, from which queries and cancels are answered, and the counts and alerts
     Admin,
-    /// Nothing yet
+    /// Keeps balances, and leases credit to gateways
     Billing,
 }
 
@@ -35,7 +35,9 @@ impl Role {
             Self::Connector => Some("nothing is sent to suppliers"),
             Self::Receipts => Some("no message ends"),
             Self::Admin => Some("queries and cancels fail, and the journal topic keeps growing"),
-            Self::Billing => None,
+            Self::Billing => {
+                Some("balances stand still, and customers with a credit_limit must wait")
+            }
         }
     }
 }
@@ -83,10 +85,11 @@ mod tests {
 
     #[test]
     fn a_cluster_is_warned_of_each_role_that_it_needs_and_lacks() {
-        let running = ["gateway", "assembler", "connector", "receipts", "admin"].map(String::from);
+        let running = ["gateway", "assembler", "connector", "receipts", "billing", "admin"];
+        let running = running.map(String::from);
         assert_eq!(warn_of_missing(&Vec::from_iter(&running)), "");
         assert_eq!(
-            warn_of_missing(&Vec::from_iter(&running[..4])),
+            warn_of_missing(&Vec::from_iter(&running[..5])),
             "No node has the admin role: queries and cancels fail, and the journal topic keeps growing\n"
         );
     }

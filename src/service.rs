@@ -112,6 +112,7 @@ pub async fn run(
         serving.map_err(|error| anyhow!("cannot store the admin API's address: {error}"))?,
     );
     tokio::spawn(view.captures.clone().relay(node.clone()));
+    tokio::spawn(gateway::credit::serve(accounts.credit.clone(), node.clone(), stop.clone()));
     let links = Arc::new(smpp_connector::Links::default());
     let member = Member {
         id,

@@ -5,6 +5,7 @@
 //! whole cluster. `docs/admin-api.md` is the manual.
 
 pub mod access;
+pub mod accounts;
 pub mod alerts;
 mod archive;
 pub mod audit;
@@ -92,6 +93,7 @@ type Reply<T> = Result<Json<T>, Problem>;
 fn api() -> OpenApiRouter<Backend> {
     OpenApiRouter::with_openapi(document::base())
         .merge(access::api())
+        .merge(accounts::api())
         .merge(alerts::api())
         .merge(audit::api())
         .merge(captures::routes())

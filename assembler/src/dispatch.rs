@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use catalogue::{Catalogue, Route};
+use proto::Till;
 use proto::events::{Cause, Direction, Event, Kind, State};
 use proto::records::{
-    Attempt, Content, Delivery, Ending, Handle, Message, Outbound, Part, Tries, result,
+    Attempt, Charge, Content, Delivery, Ending, Handle, Message, Outbound, Part, Sum, Tries, result,
 };
 use proto::state::Original;
 use proto::topics::publish;
@@ -25,6 +26,8 @@ pub struct Draft {
     total: u32,
     scheduled_at: Option<u64>,
     valid_until: Option<u64>,
+    /// The prices of parts that came after the customer's currency had changed.
+    refunds: Vec<Sum>,
 }
 
 impl Draft {
@@ -37,6 +40,8 @@ impl Draft {
             header: part.header,
             contents: vec![part.content],
             callback: part.callback,
+            price: part.charge.map(|charge| charge.price),
+            priced_parts: part.charge.map(|charge| charge.parts),
             ..Message::default()
         };
         if is_mo(&message) {
@@ -46,7 +51,7 @@ impl Draft {
             message.handles = vec![part.handle];
         }
         let Part { total, scheduled_at, valid_until, .. } = part;
-        Self { message, total, scheduled_at, valid_until }
+        Self { message, total, scheduled_at, valid_until, refunds: Vec::new() }
     }
 
     pub fn push(&mut self, part: Part) {
@@ -55,11 +60,23 @@ impl Draft {
         self.scheduled_at = self.scheduled_at.max(part.scheduled_at);
         self.valid_until = self.valid_until.or(part.valid_until);
         self.add_handles([part.handle]);
+        part.charge.into_iter().for_each(|charge| self.add_charge(charge));
         // Each part may have its own dlr-url.
         match (&mut self.message.callback, part.callback.filter(|own| own.mask.is_some())) {
             (Some(first), Some(own)) if first.mask.is_some() => first.later.push(*own),
             (Some(first), Some(own)) => *first = own,
             _ => {}
+        }
+    }
+
+    fn add_charge(&mut self, Charge { price, parts, .. }: Charge) {
+        let sum = self.message.price.get_or_insert(Sum { nanos: 0, ..price });
+        match sum.nanos.checked_add(price.nanos).filter(|_| sum.currency == price.currency) {
+            Some(nanos) => {
+                sum.nanos = nanos;
+                *self.message.priced_parts.get_or_insert(0) += parts;
+            }
+            None => self.refunds.push(price),
         }
     }
 
@@ -86,6 +103,7 @@ impl Draft {
 }
 
 pub struct Dispatch {
+    pub till: Till,
     view: View,
     include_text: bool,
     counters: Counters,
@@ -98,6 +116,7 @@ pub struct Dispatch {
 impl Dispatch {
     pub fn new(view: View, include_text: bool) -> Self {
         Self {
+            till: Till::default(),
             view,
             include_text,
             counters: Counters::new(),
@@ -123,7 +142,8 @@ impl Dispatch {
             (None, Some(Cause::Incomplete))
         };
         draft.set_validity(&catalogue);
-        let Draft { mut message, total, scheduled_at, .. } = draft;
+        let Draft { mut message, total, scheduled_at, refunds, .. } = draft;
+        refunds.into_iter().for_each(|price| self.till.refund(&message.customer, price));
         if total > 1 || message.contents.iter().any(may_be_split) {
             message.reference = self.counters.next(&message.header.destination, cx)?.into();
         }
@@ -145,7 +165,10 @@ impl Dispatch {
     }
 
     /// Sends the ids of a late repeat after their message. The repeat of an MO is just dropped.
-    pub fn aliases(original: Original, repeat: Draft, cx: &mut Context) {
+    pub fn aliases(&mut self, original: Original, mut repeat: Draft, cx: &mut Context) {
+        if let Some(price) = repeat.message.price.take() {
+            self.till.refund(&repeat.message.customer, price);
+        }
         if !is_mo(&repeat.message) {
             let Original { id, supplier, expires_at } = original;
             let contents = Vec::new();

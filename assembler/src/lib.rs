@@ -2,7 +2,8 @@
 //!
 //! Reads `parts`. An MT goes to `outbound.<supplier>`, or to `results` if it is incomplete or has
 //! no route; an MO goes to `deliveries`. The ids of parts repeated late go to `results` as aliases.
-//! Each message gets its ACCEPTED event here. `docs/messages.md` is the manual.
+//! Each message gets its ACCEPTED event here, and each part is charged here, unless it is a repeat.
+//! `docs/messages.md` is the manual.
 //!
 //! Every id that arrives leaves exactly once, as a handle of a message or as an alias of one.
 //! Contents leave as they arrived, and every row goes away in time.

@@ -36,17 +36,22 @@ pub enum Timer {
 }
 
 impl Reference {
-    /// `deadline` is for the group that the part may have to open.
-    pub fn add(&mut self, part: Part, deadline: Timestamp, cx: &mut Context) -> Result<()> {
+    /// `deadline` is for the group that the part may have to open. A repeat is handed back.
+    pub fn add(
+        &mut self,
+        part: Part,
+        deadline: Timestamp,
+        cx: &mut Context,
+    ) -> Result<Option<Part>> {
         let (index, digest, now) = (part.content.index, held::digest(&part), cx.now().0);
         if self.groups.iter().any(|group| group.part(index).is_some_and(|p| p.id == part.handle.id))
         {
             // One record that was stored twice: its id must not end twice.
-            return Ok(());
+            return Ok(Some(part));
         }
         if let Some(twin) = self.open_twin(index, digest) {
             twin.aliases.push(part.handle);
-            return Ok(());
+            return Ok(Some(part));
         }
 
         let suspicion = self.suspicion(index, digest);
@@ -64,7 +69,7 @@ impl Reference {
         (group.bind, group.grown_at) = (part.bind, now);
         let (Ok(gap) | Err(gap)) = group.position(index);
         group.parts.insert(gap, held::hold(part, digest, suspicion, cx)?);
-        Ok(())
+        Ok(None)
     }
 
     /// A complete group that there is no reason to hold.

@@ -38,7 +38,11 @@ impl Assembler {
         let mut reference = Reference::from(REFERENCES.take(cx, key)?.unwrap_or_default());
         let deadline = cx.now() + self.catalogue.load().assembly_timeout;
         let before = reference.open_groups();
-        reference.add(part, deadline, cx)?;
+        if let Some(Part { account, charge: Some(charge), .. }) =
+            reference.add(part, deadline, cx)?
+        {
+            self.dispatch.till.refund(&account, charge.price);
+        }
         if reference.open_groups() > before && self.census.is_overfull(account(key)) {
             let leaving = reference.take_newest();
             self.send(leaving, &mut reference, cx)?;
@@ -60,7 +64,7 @@ impl Assembler {
             let original = repeat.suspicion.take().and_then(|suspicion| suspicion.original);
             let draft = held::release([repeat], cx)?;
             match original {
-                Some(original) => Dispatch::aliases(original, draft, cx),
+                Some(original) => self.dispatch.aliases(original, draft, cx),
                 // It was pushed out before the message that it repeats, so it ends as incomplete.
                 None => drop(self.dispatch.message(draft, cx)?),
             }
@@ -97,10 +101,12 @@ impl Stage for Assembler {
     }
 
     fn flush(&mut self, cx: &mut Context) -> Result<()> {
+        self.dispatch.till.flush(cx);
         self.census.flush(cx)
     }
 
     fn process(&mut self, mut part: Part, cx: &mut Context) -> Result<()> {
+        self.dispatch.till.charge(&part);
         if !is_one_of_several(&part) {
             (part.total, part.content.index) = (1, 1);
             return self.dispatch.message(Draft::new(part), cx).map(drop);

@@ -69,6 +69,9 @@ impl Catalogue {
         let all = earlier.removed.iter().chain(&earlier.suppliers);
         let gone = all.filter(|(name, _)| !self.suppliers.contains_key(*name));
         self.removed.extend(gone.map(|(name, supplier)| (name.clone(), supplier.clone())));
+        for name in self.removed.keys() {
+            Arc::make_mut(&mut self.routing).keep_costs(name, &earlier.routing);
+        }
         self
     }
 

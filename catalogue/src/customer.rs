@@ -20,6 +20,7 @@ pub struct Customer {
     pub max_open_groups: u32,
     /// Messages that may wait in suppliers' queues.
     pub max_backlog: u32,
+    pub credit: crate::Credit,
     /// The destinations whose MOs it gets, normalised: each is a number, or a prefix and `*`.
     pub numbers: Vec<String>,
     pub max_binds: usize,
@@ -61,6 +62,7 @@ impl Customer {
             max_backlog: table
                 .optional("max_backlog", integer(1..=4_000_000_000))?
                 .unwrap_or(50_000_000),
+            credit: crate::Credit::read(table)?,
             numbers: table.optional("numbers", numbers)?.unwrap_or_default(),
             max_binds: table.optional("max_binds", count(1..=65_535))?.unwrap_or(64),
             rate: table.optional("rate", integer(1..=1_000_000))?,
@@ -111,6 +113,7 @@ mod tests {
             access: crate::Access::default(),
             max_open_groups: 100_000,
             max_backlog: 50_000_000,
+            credit: crate::Credit::default(),
             numbers: Vec::new(),
             max_binds: 64,
             rate: None,

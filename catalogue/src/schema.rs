@@ -63,6 +63,8 @@ pub(crate) const CUSTOMER: Schema = Schema {
         "tls",
         "max_open_groups",
         "max_backlog",
+        "credit_limit",
+        "low_balance",
         "numbers",
         "keywords",
         "opt_out",

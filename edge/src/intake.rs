@@ -92,6 +92,7 @@ pub fn intake(sm: Sm, origin: Origin, id: Id, now: Timestamp) -> Result<Part, St
             arrived: None,
         },
         callback: None,
+        charge: None,
     })
 }
 

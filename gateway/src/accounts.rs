@@ -29,6 +29,7 @@ pub(crate) const ROLL_CALL: Duration = Duration::from_secs(10);
 
 pub struct Accounts {
     pub(crate) view: View,
+    pub credit: Arc<crate::credit::Credit>,
     /// Wakes idle binds, to a new catalogue or a roll call.
     pub(crate) news: Notify,
     by_name: Mutex<BTreeMap<String, Arc<Account>>>,
@@ -108,8 +109,8 @@ pub(crate) struct Seat {
 
 impl Accounts {
     pub fn new(view: impl Into<View>) -> Arc<Self> {
-        let (news, by_name, backoff, refusals) = Default::default();
-        Arc::new(Self { view: view.into(), news, by_name, backoff, refusals })
+        let (credit, news, by_name, backoff, refusals) = Default::default();
+        Arc::new(Self { view: view.into(), credit, news, by_name, backoff, refusals })
     }
 
     /// What to tell the other nodes. `span` is the time since the last call.

@@ -1,6 +1,7 @@
 //! One customer connection. No I/O, and time is passed in.
 
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use catalogue::Customer;
@@ -8,19 +9,22 @@ use edge::{Now, Origin, Sender, Tag};
 use foldhash::HashMap;
 use proto::Ids;
 use proto::events::Direction;
-use proto::records::{Answers, Delivery, Handle};
+use proto::records::{Answers, Delivery, Handle, Part};
 use proto::topics::{DELIVERIES, PARTS};
 use smpp::{CloseReason, Event, Request, Session, SessionConfig, Sm, Status};
 use stream::outbox::{Taker, Ticket};
 use stream::{Address, Outgoing, Reach, Signal};
 
 use crate::accounts::{Accounts, ROLL_CALL, Refusal, Seat};
+use crate::credit::{self, Hold, Shortfall, Submit, Unpaid};
 use crate::deliveries;
 use crate::door::Peer;
 use crate::inquiries::Inquiries;
 
 /// What clients take to mean "try later" without counting it against their rate.
 const TRY_LATER: Status = Status::QUEUE_FULL;
+/// Clients do not send again after it, and a gateway tries its next supplier.
+const NO_CREDIT: Status = Status::SUBMIT_FAILED;
 /// How long a bind whose credentials no longer hold has to answer what is in flight.
 const REVOKED_DRAIN: Duration = Duration::from_secs(5);
 
@@ -28,6 +32,8 @@ pub struct Bind {
     pub session: Session<Tag>,
     pub out: Outgoing,
     pub closed_by: Option<CloseReason>,
+    /// Woken when a submit that waits for credit may go on.
+    pub waker: Waker,
     pub(crate) inquiries: Inquiries,
     accounts: Arc<Accounts>,
     peer: Peer,
@@ -36,7 +42,8 @@ pub struct Bind {
     seat: Option<Seat>,
     ids: Ids,
     /// The submits being stored, by the low half of their ids.
-    owed: HashMap<u64, (Request, Handle)>,
+    owed: HashMap<u64, (Request, Handle, Option<Hold>)>,
+    unpaid: Unpaid,
     /// Only a bind that can receive has one.
     taker: Option<Taker<Delivery>>,
     /// Receipts that are ready before one of their ids has been given out.
@@ -61,6 +68,7 @@ impl Bind {
             session,
             out: Outgoing::default(),
             closed_by: None,
+            waker: Waker::noop().clone(),
             inquiries: Inquiries::default(),
             accounts,
             peer,
@@ -69,6 +77,7 @@ impl Bind {
             seat: None,
             ids: Ids::default(),
             owed: HashMap::default(),
+            unpaid: Unpaid::default(),
             taker: None,
             held: None,
             sender: Sender::default(),
@@ -91,7 +100,8 @@ impl Bind {
             Signal::Refused(tickets) => (tickets, false),
         };
         let refusal = self.try_later();
-        for (request, handle) in tickets.iter().filter_map(|ticket| self.owed.remove(ticket)) {
+        for (request, handle, hold) in tickets.iter().filter_map(|it| self.owed.remove(it)) {
+            hold.into_iter().for_each(|hold| hold.settle(is_stored));
             if !is_stored && let Some(seat) = &self.seat {
                 seat.refused(crate::refusals::Why::Unstored);
             }
@@ -114,6 +124,7 @@ impl Bind {
             self.admit(&waiting.bind, waiting.verdict, now);
             self.follow_account(now);
         }
+        self.pay(now);
         while let Some(event) = self.session.poll_event_or_hold(now.instant, self.try_later()) {
             self.handle(event, now);
         }
@@ -126,7 +137,7 @@ impl Bind {
     pub fn wake_at(&self) -> Option<Instant> {
         let times = [self.session.poll_timeout(), self.taker.as_ref().map(Taker::wake_at)];
         let answer_at = self.waiting.as_ref().map(|it| it.until);
-        times.into_iter().chain([self.abort_at, answer_at]).flatten().min()
+        times.into_iter().chain([self.abort_at, answer_at, self.unpaid.wake_at()]).flatten().min()
     }
 
     fn follow_account(&mut self, now: Now) {
@@ -146,6 +157,7 @@ impl Bind {
     fn handle(&mut self, event: Event<Tag>, now: Now) {
         if let Event::Closed(why) = event {
             (self.closed_by, self.waiting) = (Some(why), None);
+            self.unpaid = Unpaid::default();
         }
         match event {
             Event::BindRequested(bind) => {
@@ -154,10 +166,11 @@ impl Bind {
                     delay => self.put_off(bind, delay, now),
                 }
             }
-            Event::Message { request, sm } => match self.store(sm, now) {
-                Ok(handle) => drop(self.owed.insert(handle.id.low, (request, handle))),
-                Err(status) => self.session.respond(request, Err(status)),
-            },
+            Event::Message { request, sm } => {
+                if let Err(status) = self.submit(request, sm, now) {
+                    self.session.respond(request, Err(status));
+                }
+            }
             Event::Answered { tag, answer } => {
                 let tried = self.sender.answered(tag, answer);
                 self.settle(tried);
@@ -209,7 +222,7 @@ impl Bind {
             .unwrap_or(TRY_LATER)
     }
 
-    fn store(&mut self, sm: Sm, now: Now) -> Result<Handle, Status> {
+    fn submit(&mut self, request: Request, sm: Sm, now: Now) -> Result<(), Status> {
         let refusal = self.try_later();
         // During our own unbind, an answer might not be heard, and the submit would come again.
         let seat = self.seat.as_mut().filter(|_| self.abort_at.is_none()).ok_or(refusal)?;
@@ -224,14 +237,49 @@ impl Bind {
         let mut part =
             edge::intake(sm, origin, id, now.wall).inspect_err(|it| seat.refused(*it))?;
         part.handle.is_short = self.session.wants_short_ids().then_some(true);
-        edge::screen(&part, &seat.customer, &self.accounts.view.catalogue.load())
+        let (view, customer) = (&self.accounts.view, &seat.customer);
+        let catalogue = view.catalogue.load();
+        edge::screen(&part, customer, &catalogue)
             .inspect_err(|refusal| seat.refused(refusal.cause))
             .map_err(|refusal| refusal.status)?;
+        credit::price(&mut part, &catalogue, &view.books.load())
+            .inspect_err(|cause| seat.refused(*cause))
+            .or(Err(Status::INVALID_DESTINATION))?;
+        let demand = credit::demand(customer, [&part], now.instant);
         let key = part.key();
         seat.check_part(&part, &key, now.instant)?;
-        self.out.store(&PARTS, &key, &part, id.low);
-        proto::journal::note_short_id(&part, &mut self.out);
-        Ok(part.handle)
+        let is_first = self.unpaid.is_empty();
+        if is_first && demand.is_none() {
+            self.store(request, &part, &key, None);
+        } else {
+            self.unpaid.push(Submit { request, part, key, demand });
+            if is_first {
+                self.pay(now);
+            }
+        }
+        Ok(())
+    }
+
+    fn pay(&mut self, now: Now) {
+        while let Some((Submit { request, mut part, key, .. }, hold)) =
+            self.unpaid.next(&self.accounts.credit, now.instant, &self.waker)
+        {
+            match hold.inspect_err(|why| self.seat.iter().for_each(|it| it.refused(*why))) {
+                Ok(hold) => {
+                    hold.iter().for_each(|hold| hold.mark(&mut part));
+                    self.store(request, &part, &key, hold);
+                }
+                Err(Shortfall::NoCredit) => self.session.respond(request, Err(NO_CREDIT)),
+                Err(Shortfall::Unknown) => self.session.respond(request, Err(self.try_later())),
+            }
+        }
+    }
+
+    fn store(&mut self, request: Request, part: &Part, key: &[u8], hold: Option<Hold>) {
+        let ticket = part.handle.id.low;
+        self.out.store(&PARTS, key, part, ticket);
+        proto::journal::note_short_id(part, &mut self.out);
+        self.owed.insert(ticket, (request, part.handle, hold));
     }
 
     fn deliver(&mut self, now: Now) {

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use proto::Till;
 use proto::records::{KeyedAnswer, KeyedRequest};
 use proto::topics::PARTS;
 use stream::{Address, Context, DueRow, Result, Stage, Table};
@@ -14,7 +15,10 @@ const KEY_RETENTION: Duration = Duration::from_hours(24);
 
 const ANSWERS: Table<KeyedAnswer> = Table::new(0);
 
-pub struct Idempotency;
+#[derive(Default)]
+pub struct Idempotency {
+    till: Till,
+}
 
 impl Stage for Idempotency {
     type Input = KeyedRequest;
@@ -24,11 +28,17 @@ impl Stage for Idempotency {
         let KeyedRequest { key, node, port, parts, mut answer } = request;
         if let Some(first) = ANSWERS.get(cx, &key)? {
             answer = KeyedAnswer { is_repeat: true, ..first };
+            parts.iter().for_each(|part| self.till.waive(part));
         } else if !parts.is_empty() {
             ANSWERS.insert(cx, &key, &answer, Some(cx.now() + KEY_RETENTION));
             parts.into_iter().for_each(|part| cx.emit_under(&PARTS, &part.key(), part));
         }
         cx.post(Address { node, port }, &answer);
+        Ok(())
+    }
+
+    fn flush(&mut self, cx: &mut Context) -> Result<()> {
+        self.till.flush(cx);
         Ok(())
     }
 
@@ -61,7 +71,7 @@ mod tests {
 
     #[test]
     fn a_key_keeps_its_first_answer_through_a_restart_until_its_time_is_up() {
-        let mut driver = Driver::new(Topology::default().stage(&REQUESTS, || Idempotency));
+        let mut driver = Driver::new(Topology::default().stage(&REQUESTS, Idempotency::default));
         assert_eq!(send(&mut driver, "a", &[1, 2]), (vec![1, 2], false, 2));
         driver.restart(KEY_RETENTION - Duration::from_secs(1));
         assert_eq!(send(&mut driver, "a", &[3, 4]), (vec![1, 2], true, 0));
@@ -73,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_refused_request_does_not_use_up_its_key() {
-        let mut driver = Driver::new(Topology::default().stage(&REQUESTS, || Idempotency));
+        let mut driver = Driver::new(Topology::default().stage(&REQUESTS, Idempotency::default));
         assert_eq!(send(&mut driver, "a", &[]), (vec![], false, 0));
         assert_eq!(send(&mut driver, "a", &[1]), (vec![1], false, 1));
     }

@@ -12,6 +12,7 @@
 mod accounts;
 mod backoff;
 mod bind;
+pub mod credit;
 mod deliveries;
 mod door;
 pub mod http;

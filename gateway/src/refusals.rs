@@ -9,6 +9,7 @@ use proto::events::Cause;
 use smpp::Status;
 use stream::Timestamp;
 
+use crate::credit::Shortfall;
 use crate::http::Fault;
 use crate::json::word;
 use crate::{Limit, Refusal};
@@ -18,7 +19,14 @@ pub(crate) enum Why {
     Login(Refusal, SocketAddr),
     Limit(Limit),
     Fault(Fault),
+    Credit(Shortfall),
     Unstored,
+}
+
+impl From<Shortfall> for Why {
+    fn from(shortfall: Shortfall) -> Self {
+        Self::Credit(shortfall)
+    }
 }
 
 impl From<Limit> for Why {
@@ -50,6 +58,7 @@ impl fmt::Display for Why {
         let fault = match self {
             Self::Login(refusal, from) => return write!(f, "{refusal} (from {from})"),
             Self::Limit(limit) => return limit.fmt(f),
+            Self::Credit(shortfall) => return shortfall.fmt(f),
             Self::Unstored => return f.write_str("it could not be stored"),
             Self::Fault(fault) => fault,
         };
@@ -84,6 +93,8 @@ impl Why {
             Self::Fault(Fault::Barred(Cause::NoRoute)) => "no_route",
             Self::Fault(Fault::Barred(_)) => "barred",
             Self::Fault(_) => "malformed",
+            Self::Credit(Shortfall::NoCredit) => "no_credit",
+            Self::Credit(Shortfall::Unknown) => "credit_unknown",
             Self::Unstored => "not_stored",
         }
     }

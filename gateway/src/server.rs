@@ -92,6 +92,7 @@ impl Server {
             if stopped.as_mut().poll(cx).is_ready() {
                 bind.stop(self.drain_timeout, now);
             }
+            bind.waker.clone_from(cx.waker());
             bind.turn(now);
             bind.inquiries.poll(cx, &self.node, &mut bind.session);
             port.send(&mut bind.out);

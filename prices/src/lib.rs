@@ -18,4 +18,4 @@ pub use build::{MAX_ROWS, Unfit};
 pub use catalogue::Side;
 pub use destination::{Destination, Kind};
 pub use library::{Account, Books, Holding, Library, Version};
-pub use lookup::{Origin, Prices, Rate, number};
+pub use lookup::{Origin, Prices, Rate, is_national, number};

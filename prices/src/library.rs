@@ -76,7 +76,7 @@ impl Library {
         self.0[side as usize].iter()
     }
 
-    pub(crate) fn book(&self, side: Side, name: &str) -> Option<&Arc<Book>> {
+    pub fn book(&self, side: Side, name: &str) -> Option<&Arc<Book>> {
         self.0[side as usize].get(name)?.book.as_ref()
     }
 }

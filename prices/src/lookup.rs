@@ -116,5 +116,9 @@ impl<'a> Prices<'a> {
 
 /// Prices go by international numbers, which a national one becomes only by being rewritten.
 pub fn number<'a>(submitted: &'a [u8], sent: &'a [u8]) -> &'a [u8] {
-    if normalise(submitted).starts_with(b"0") { sent } else { submitted }
+    if is_national(submitted) { sent } else { submitted }
+}
+
+pub fn is_national(number: &[u8]) -> bool {
+    normalise(number).starts_with(b"0")
 }

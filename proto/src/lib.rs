@@ -2,18 +2,24 @@
 //!
 //! Only [`events`] is public. The rest may change with the data format.
 
+pub mod accounting;
 mod id;
 pub mod journal;
 mod message;
 mod price;
 pub mod tally;
 mod text;
+mod till;
 pub mod topics;
 
 pub use id::Ids;
+pub use till::Till;
 
 #[allow(clippy::large_enum_variant)]
 mod generated {
+    pub mod accounts {
+        include!(concat!(env!("OUT_DIR"), "/smsluice.accounts.rs"));
+    }
     pub mod alerts {
         include!(concat!(env!("OUT_DIR"), "/smsluice.alerts.rs"));
     }
@@ -37,4 +43,4 @@ mod generated {
 }
 
 pub use generated::events::v1 as events;
-pub use generated::{alerts, history, records, state};
+pub use generated::{accounts, alerts, history, records, state};

@@ -2,6 +2,7 @@
 
 use stream::{Context, PublicTopic, Topic};
 
+use crate::accounts::Movement;
 use crate::alerts::Alert;
 use crate::events::Event;
 use crate::history::Journal;
@@ -21,6 +22,8 @@ pub const RESULTS: Topic<records::Result> = Topic::hashed("results");
 pub const DELIVERIES: Topic<Delivery> = Topic::hashed("deliveries").queued();
 /// To the history stage, by the span of an id or by a short id. Nothing waits on its commits.
 pub const JOURNAL: Topic<Journal> = Topic::hashed("journal").lazy();
+/// To the accounts stage, by customer.
+pub const ACCOUNTS: Topic<Movement> = Topic::hashed("accounts").lazy();
 /// To the stage that keeps alerts, all under one key.
 pub const ALERTS: Topic<Alert> = Topic::hashed("alerts").lazy();
 /// To the stage that counts traffic, all under one key.

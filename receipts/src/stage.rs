@@ -3,13 +3,16 @@
 use std::borrow::Cow;
 
 use catalogue::{Catalogue, Current, Supplier};
+use proto::Till;
 use proto::events::{Cause, Kind, State};
 use proto::records::{self, Answer, Attempt, Ended, Ending, Grouped, Message, Receipt, result};
 use proto::state::{Awaited, Tracked, TrackedPart, Wait};
 use proto::topics::publish;
 use stream::{Context, DueRow, Record, Result, Stage, Table, Timestamp};
+use view::View;
 
 use crate::advice::Advice;
+use crate::charges;
 use crate::ids::Settings;
 use crate::join::{Joins, Match, Scope};
 use crate::matching::handset;
@@ -28,15 +31,17 @@ const MOST_ALIASES: usize = 4096;
 
 pub struct Receipts {
     catalogue: Current,
+    view: View,
+    till: Till,
     joins: Joins,
     advice: Advice,
     rates: Rates,
 }
 
 impl Receipts {
-    pub fn new(catalogue: Current) -> Self {
-        let (joins, advice, rates) = Default::default();
-        Self { catalogue, joins, advice, rates }
+    pub fn new(view: impl Into<View>) -> Self {
+        let (view, (till, joins, advice, rates)) = (view.into(), Default::default());
+        Self { catalogue: view.catalogue.clone(), view, till, joins, advice, rates }
     }
 
     /// `group` is set for news that was sent on to its supplier's receipt group.
@@ -101,11 +106,15 @@ impl Receipts {
                 self.forget_parts(&mut tracked, &earlier, cx)?;
                 (tracked.group, tracked.progress) = (group.map(str::to_owned), None);
             }
-            Some(_) => {}
+            Some(earlier) => message.cost = earlier.cost,
             None => tracked.group = group.map(str::to_owned),
         }
+        let (before, sent_at) = (tracked.parts.len() as u32, taken.last().map(|it| it.sent_at));
         for answer in taken {
             self.add_part(&mut tracked, &message, Settings::of(supplier), answer, cx)?;
+        }
+        if let (Some(sent_at), all) = (sent_at, tracked.parts.len() as u32) {
+            charges::add_cost(&mut message, (all - before, all), Timestamp(sent_at), &self.view);
         }
 
         if !closed {
@@ -284,9 +293,12 @@ impl Receipts {
         if tracked.sent() && ending.is_success() {
             self.rates.delivered(&message.supplier, Timestamp(tracked.wait.from));
         }
+        let was_sent = tracked.sent() || ending.is_success();
+        charges::settle(&mut message, tracked.parts.len(), was_sent, &mut self.till);
         add_supplier_id(&mut ending, &tracked, &message.handles);
         self.forget_parts(&mut tracked, &message, cx)?;
         let event = message.ending_event(Kind::Ended, &ending, cx.now());
+        let event = event.with_money(message.price, message.cost);
         publish(cx, &event);
         // Only a message that came in several parts can have late aliases.
         if message.handles.len() > 1 {
@@ -353,6 +365,7 @@ impl Stage for Receipts {
     }
 
     fn flush(&mut self, cx: &mut Context) -> Result<()> {
+        self.till.flush(cx);
         self.rates.flush(cx)
     }
 

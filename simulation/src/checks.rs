@@ -19,6 +19,7 @@ pub enum Promise {
     NoStalls,
     Unchanged,
     Failover,
+    Money,
     NoPanic,
 }
 

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::task::Waker;
 
 use assembler::Assembler;
+use billing::Holders;
 use catalogue::{Catalogue, Current};
 use gateway::Accounts;
-use proto::topics::{DELIVERIES, EVENTS, OUTBOUND, PARTS, RESULTS};
+use proto::topics::{ACCOUNTS, ALERTS, DELIVERIES, EVENTS, OUTBOUND, PARTS, RESULTS};
 use receipts::Receipts;
 use smpp::Session;
 use smpp_connector::Link;
 use stream::simulated::Cluster;
-use stream::{Address, Signal, Topology};
+use stream::{Address, Context, DueRow, Outgoing, Signal, Stage, Topology};
 use view::{News, View};
 
 use crate::net::End;
@@ -43,6 +45,8 @@ pub struct Host {
     /// What it last told the other nodes, and when.
     pub news: (Ms, News),
     accounts: Arc<Accounts>,
+    /// Where its credit hears from the accounts stage, in a plan that has money.
+    credit: Option<Address>,
     sockets: BTreeMap<Address, Socket>,
 }
 
@@ -59,6 +63,22 @@ enum Wire {
     Closing { pipe: usize, session: Session<edge::Tag>, until: Ms },
 }
 
+/// Reads `alerts`, which no check looks at.
+struct Ignoring;
+
+impl Stage for Ignoring {
+    type Input = proto::alerts::Alert;
+    type Note = ();
+
+    fn process(&mut self, _: Self::Input, _: &mut Context) -> stream::Result<()> {
+        Ok(())
+    }
+
+    fn on_due(&mut self, _: DueRow, _: &mut Context) -> stream::Result<()> {
+        Ok(())
+    }
+}
+
 impl Host {
     pub fn new(node: usize, catalogue: Catalogue) -> Self {
         let catalogue = Current::new(catalogue);
@@ -72,6 +92,7 @@ impl Host {
             view,
             news: Default::default(),
             accounts,
+            credit: None,
             sockets,
         }
     }
@@ -83,9 +104,10 @@ impl Host {
     pub fn start(&mut self, cluster: &mut Cluster, scene: &mut Scene) {
         self.view = self.view.catalogue.clone().into();
         let [a, b] = [(); 2].map(|()| self.view.clone());
-        let [c, d] = [(); 2].map(|()| self.view.catalogue.clone());
+        self.accounts = Accounts::new(self.view.catalogue.clone());
+        let [c, d, e] = [(); 3].map(|()| self.view.catalogue.clone());
         let suppliers = c.load().suppliers().map(|supplier| supplier.name.clone()).collect();
-        let topology = Topology::default()
+        let mut topology = Topology::default()
             .stage(&PARTS, move || Assembler::new(a.clone(), false))
             .stage_per_key(&OUTBOUND, suppliers, move || smpp_connector::stage(b.clone()))
             .stage(&RESULTS, move || Receipts::new(c.clone()))
@@ -95,7 +117,13 @@ impl Host {
                 history::History::new(history::Retention { max_age, max_bytes: 4096 })
             })
             .public(&EVENTS);
+        if scene.plan.has_money {
+            topology = topology
+                .stage(&ACCOUNTS, move || billing::Accounts::new(e.clone(), Holders::Cluster))
+                .stage(&ALERTS, || Ignoring);
+        }
         cluster.start(self.node, topology);
+        self.credit = scene.plan.has_money.then(|| cluster.address(self.node));
         self.serve(cluster, scene);
     }
 
@@ -135,6 +163,11 @@ impl Host {
 
     pub fn close(&mut self, stops: bool, cluster: &mut Cluster, scene: &mut Scene) {
         self.phase = Phase::Closing { stops };
+        if let Some(at) = self.credit {
+            let mut out = Outgoing::default();
+            self.accounts.credit.give_back(scene.clock().instant, at, &mut out);
+            cluster.send(at, &mut out);
+        }
         self.wake(scene);
         self.finish_closing(cluster);
     }
@@ -148,17 +181,25 @@ impl Host {
             }
         }
         self.sockets.clear();
+        self.credit = None;
     }
 
     pub fn wake(&self, scene: &mut Scene) {
-        self.sockets.keys().for_each(|address| scene.wake(Actor::Socket(*address), scene.now));
+        let addresses = self.sockets.keys().chain(&self.credit);
+        addresses.for_each(|address| scene.wake(Actor::Socket(*address), scene.now));
     }
 
     pub fn signal(&mut self, to: Address, signal: Signal, scene: &mut Scene) {
         match self.sockets.get_mut(&to) {
             Some(Socket::Bind { bind, .. }) => bind.signal(signal),
             Some(Socket::Link { link, .. }) => link.signal(signal),
-            None => return,
+            None => {
+                if let (Signal::Note(note), true) = (signal, self.credit == Some(to)) {
+                    self.accounts.credit.hear(note, scene.clock().instant);
+                    self.wake(scene);
+                }
+                return;
+            }
         }
         scene.wake(Actor::Socket(to), scene.now);
     }
@@ -170,6 +211,9 @@ impl Host {
         cluster: &mut Cluster,
         scene: &mut Scene,
     ) {
+        if self.credit == Some(at) {
+            return self.turn_credit(cluster, scene);
+        }
         let Some(socket) = self.sockets.get_mut(&at).filter(|_| !self.is_frozen) else { return };
         let (now, is_stopping) = (scene.clock(), self.phase != Phase::Serving);
         let (is_over, wake_at) = match socket {
@@ -180,6 +224,7 @@ impl Host {
                 }
                 bind.turn(now);
                 cluster.send(at, &mut bind.out);
+                self.credit.iter().for_each(|at| scene.wake(Actor::Socket(*at), scene.now));
                 scene.write(End::Gateway(*pipe), &mut bind.session);
                 if bind.session.is_over() {
                     scene.close(End::Gateway(*pipe));
@@ -227,6 +272,15 @@ impl Host {
         } else if let Some(wake_at) = wake_at {
             scene.wake(Actor::Socket(at), scene.ms(wake_at));
         }
+    }
+
+    fn turn_credit(&self, cluster: &mut Cluster, scene: &mut Scene) {
+        let Some(at) = self.credit.filter(|_| !self.is_frozen) else { return };
+        let (now, mut out) = (scene.clock().instant, Outgoing::default());
+        if let Some(next) = self.accounts.credit.turn(now, at, &mut out, Waker::noop()) {
+            scene.wake(Actor::Socket(at), scene.ms(next));
+        }
+        cluster.send(at, &mut out);
     }
 
     fn finish_closing(&mut self, cluster: &mut Cluster) {

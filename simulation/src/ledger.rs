@@ -52,6 +52,7 @@ pub struct Ledger {
     pub changed: Vec<(usize, Sm)>,
     /// The events that have no message.
     pub about_suppliers: Vec<Event>,
+    pub refused_for_money: usize,
 }
 
 impl Ledger {
@@ -63,7 +64,8 @@ impl Ledger {
             ..Journey::default()
         };
         let journeys = plan.texts.iter().map(journey).collect();
-        Self { journeys, usage: BTreeMap::new(), changed: Vec::new(), about_suppliers: Vec::new() }
+        let (usage, changed, about_suppliers) = Default::default();
+        Self { journeys, usage, changed, about_suppliers, refused_for_money: 0 }
     }
 
     pub fn connected(&mut self, account: Account, binds: usize) {

@@ -149,6 +149,9 @@ impl Peer {
         if let Item::Pdu { text, index } = item {
             trace!(scene, "{} sent PDU {index} of text {text}: {answer:?}", self.account);
         }
+        if matches!(answer, Answer::Refused(Status::SUBMIT_FAILED)) {
+            scene.ledger.refused_for_money += 1;
+        }
         match (answer, item) {
             (Answer::Accepted { message_id }, Item::Pdu { text, index }) => {
                 scene.ledger.acknowledged(text, index, message_id, pipe);

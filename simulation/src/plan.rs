@@ -4,9 +4,11 @@ use std::fmt::{self, Write};
 use std::time::Duration;
 
 use fastrand::Rng;
+use money::Amount;
 use smpp::Status;
 use stream::simulated::Settings;
 
+use crate::bank::{COST, PREPAID, PRICE};
 use crate::faults::Fault;
 use crate::scene::{Account, Ms};
 use crate::text::{Fate, Text};
@@ -61,6 +63,8 @@ pub struct Plan {
     pub has_fallbacks: bool,
     /// Parts, receipts and customers are waited for only for seconds.
     pub is_impatient: bool,
+    /// Customers have prices, and one of them is prepaid.
+    pub has_money: bool,
     pub manners: Manners,
     /// Away until everybody else's traffic is done.
     pub absent: Option<Account>,
@@ -110,6 +114,7 @@ impl Plan {
             never_repeats: rng.u8(..3) == 0,
             has_fallbacks: rng.bool(),
             is_impatient: rng.u8(..6) == 0,
+            has_money: seed.is_multiple_of(5),
             manners,
             absent: [Account::Customer(0), Account::Supplier(0)].get(rng.usize(..10)).copied(),
             change: None,
@@ -184,6 +189,11 @@ impl Plan {
         toml
     }
 
+    fn money(&self, key: &str, each: Amount, more: &str) -> String {
+        let keys = format!(", currency = 'EUR', {key} = {{ '*' = {each} }}{more}");
+        if self.has_money { keys } else { String::new() }
+    }
+
     fn write_configuration(&self, is_changed: bool, toml: &mut String) -> fmt::Result {
         let has_optional =
             self.change != Some(if is_changed { Change::Remove } else { Change::Add });
@@ -193,16 +203,20 @@ impl Plan {
         writeln!(toml, "assembly.timeout = '{patience}'")?;
         for number in 0..CUSTOMERS {
             let Limits { window, max_unconfirmed, .. } = self.customer;
+            let limit =
+                if Account::Customer(number) == PREPAID { ", credit_limit = 0" } else { "" };
+            let money = self.money("prices", PRICE, limit);
             writeln!(
                 toml,
                 "customers.customer{number} = {{ password = 'pw', numbers = ['7000{number}'], \
-                 window = {window}, max_unconfirmed = {max_unconfirmed}, retention = '{}' }}",
+                 window = {window}, max_unconfirmed = {max_unconfirmed}, retention = '{}'{money} }}",
                 if self.is_impatient { "8s" } else { "30d" },
             )?;
         }
         let suppliers = 0..SUPPLIERS - usize::from(!has_optional);
         for number in suppliers.clone() {
             let Limits { binds, window, max_unconfirmed } = self.supplier;
+            let money = self.money("costs", COST, "");
             writeln!(
                 toml,
                 "suppliers.supplier{number} = {{ address = 'smsc:2775', \
@@ -210,7 +224,7 @@ impl Plan {
                  password = 'pw', binds = {binds}, receiver_binds = {}, window = {window}, \
                  max_unconfirmed = {max_unconfirmed}, receipts = {}, on_unanswered = '{}', \
                  receipt_timeout = '{patience}', response_timeout = '{}s', \
-                 profile.reroute_on = [{}]{} }}",
+                 profile.reroute_on = [{}]{}{money} }}",
                 self.receiver_binds,
                 self.has_receipts,
                 if self.never_repeats { "never_repeat" } else { "resend" },

@@ -12,6 +12,7 @@ macro_rules! trace {
     };
 }
 
+mod bank;
 mod checks;
 mod faults;
 mod host;

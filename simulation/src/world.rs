@@ -6,9 +6,10 @@ use catalogue::Catalogue;
 use fastrand::Rng;
 use prost::Message;
 use proto::events::Event;
-use stream::Driver;
 use stream::simulated::{Cluster, Report};
+use stream::{Driver, Signal};
 
+use crate::bank::Bank;
 use crate::checks::{self, Breach, Promise};
 use crate::faults::Fault;
 use crate::host::{Host, Phase};
@@ -28,6 +29,7 @@ pub struct World {
     pub cluster: Cluster,
     pub hosts: Vec<Host>,
     pub peers: Vec<Peer>,
+    bank: Bank,
     /// In order of time.
     pub faults: VecDeque<(Ms, Fault)>,
     /// The node that a rolling restart has reached.
@@ -50,7 +52,15 @@ impl World {
         let accounts = (0..CUSTOMERS).map(Account::Customer);
         let accounts = accounts.chain((0..SUPPLIERS).map(Account::Supplier));
         let peers = accounts.map(|account| Peer::new(account, &mut scene)).collect();
-        Self { scene, cluster, hosts, peers, faults: faults.into(), rolling: None }
+        Self {
+            scene,
+            cluster,
+            hosts,
+            peers,
+            bank: Bank::default(),
+            faults: faults.into(),
+            rolling: None,
+        }
     }
 
     pub fn play(&mut self) -> Result<(), Breach> {
@@ -77,7 +87,15 @@ impl World {
             self.unbind(absent);
         }
         self.run_until(Promise::EndsOnce, "traffic never drained", Self::is_quiet)?;
-        self.outlast_timers()
+        self.outlast_timers()?;
+        if self.scene.plan.has_money { self.audit() } else { Ok(()) }
+    }
+
+    fn audit(&mut self) -> Result<(), Breach> {
+        self.bank.read_accounts(0, &mut self.cluster);
+        let has_read = |world: &Self| world.bank.has_read_accounts();
+        self.run_until(Promise::Money, "the accounts were never shown", has_read)?;
+        self.bank.check_accounts(&self.scene.ledger)
     }
 
     /// Leaps over the hours in which rows wait to be forgotten. Sockets are closed for that, and
@@ -88,7 +106,12 @@ impl World {
         };
         // Short at first, or one stage would sleep through the time in which another expects it.
         let mut leap = 20_000;
-        while self.cluster.rows().next().is_some() || !self.cluster.is_caught_up() {
+        // Accounts are kept for ever, but their leases must have lapsed.
+        let has_rows = |it: &Self| it.cluster.rows().any(|row| row.0 != "accounts");
+        while has_rows(self)
+            || self.scene.plan.has_money && leap < 100_000
+            || !self.cluster.is_caught_up()
+        {
             if leap > LONGEST_LEAP_MS {
                 let detail = format!("rows are left: {:?}", Vec::from_iter(self.cluster.rows()));
                 return Err(Breach { promise: Promise::NoStalls, detail });
@@ -121,7 +144,8 @@ impl World {
         let Scene { plan, ledger, absent, .. } = &self.scene;
         let is_removed = |account| account == OPTIONAL && plan.change == Some(Change::Remove);
         let is_away = |account| Some(account) == *absent || is_removed(account);
-        self.peers.iter().all(|peer| peer.is_done() || is_away(peer.account))
+        self.bank.is_idle()
+            && self.peers.iter().all(|peer| peer.is_done() || is_away(peer.account))
             && plan.texts.iter().zip(&ledger.journeys).all(|(text, journey)| {
                 let must_wait = match plan.has_fallbacks && text.is_mt() {
                     true if text.is_barred() && matches!(absent, Some(Account::Supplier(_))) => {
@@ -144,6 +168,12 @@ impl World {
         while self.scene.now < deadline {
             self.connect_customers();
             self.gossip();
+            if self.scene.plan.has_money {
+                self.bank.check_overdraft(&self.scene)?;
+                if let Some(host) = self.hosts.iter().find(|host| host.is_well()) {
+                    self.bank.top_up(host.node, &mut self.cluster, &self.scene);
+                }
+            }
             self.run_to(self.scene.now + LOOK_MS);
             deadline = self.faults.back().map_or(deadline, |(at, _)| at + PATIENCE_MS);
             if is_done(self) {
@@ -219,6 +249,7 @@ impl World {
             trace!(self.scene, "engine: {report:?}");
         }
         match report {
+            Report::Signal(to, Signal::Note(ref note)) if self.bank.hear(to, note.clone()) => {}
             Report::Signal(to, signal) => {
                 self.hosts[to.node as usize].signal(to, signal, &mut self.scene);
             }

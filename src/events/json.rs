@@ -30,6 +30,10 @@ pub fn line(event: &Event) -> String {
         catalogue_version,
         detail,
         expires_at,
+        price_nanos: _,
+        price_currency,
+        cost_nanos: _,
+        cost_currency,
     } = event;
     let fields = [
         ("message_id", json!(message_id)),
@@ -54,6 +58,10 @@ pub fn line(event: &Event) -> String {
         ("catalogue_version", json!(catalogue_version)),
         ("detail", json!(detail)),
         ("expires_at", rfc_3339(*expires_at)),
+        ("price", decimal(event.price())),
+        ("price_currency", json!(price_currency)),
+        ("cost", decimal(event.cost())),
+        ("cost_currency", json!(cost_currency)),
     ];
     let filled = fields.iter().filter(|(_, value)| !is_empty(value));
     let members: Vec<_> = filled.map(|(name, value)| format!("\"{name}\":{value}")).collect();
@@ -62,6 +70,10 @@ pub fn line(event: &Event) -> String {
 
 fn is_empty(value: &Value) -> bool {
     value == 0 || value == "" || value.as_array().is_some_and(Vec::is_empty)
+}
+
+fn decimal(money: Option<money::Money>) -> Value {
+    money.map(|money| money.amount.to_string()).unwrap_or_default().into()
 }
 
 /// A time beyond the calendar stays a number.

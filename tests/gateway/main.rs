@@ -32,6 +32,7 @@ macro_rules! on_both_engines {
 
 mod api;
 mod assembly;
+mod balances;
 mod binds;
 mod capture;
 mod catalogue;

@@ -17,7 +17,7 @@ use catalogue::Current;
 pub use contact::{Bound, Contact, Refused};
 pub use links::{Health, Links, Standing};
 pub use loads::{Gauge, Load, Loads, Meter};
-use prices::{Books, Prices, Rate};
+use prices::{Books, Prices, Rate, Side};
 use stream::Timestamp;
 pub use summons::Summons;
 
@@ -66,6 +66,12 @@ impl View {
     /// What a supplier charges for one part.
     pub fn cost(&self, supplier: &str, number: &[u8], at: Timestamp) -> Rate {
         Prices::new(&self.catalogue.load(), &self.books.load()).cost(supplier, number, at)
+    }
+
+    /// What a customer is charged in.
+    pub fn currency(&self, customer: &str) -> Option<money::Currency> {
+        let of_book = || Some(self.books.load().book(Side::Customer, customer)?.currency());
+        self.catalogue.load().routing().currency(Side::Customer, customer).or_else(of_book)
     }
 
     pub fn news(&self) -> News {

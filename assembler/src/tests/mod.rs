@@ -1,6 +1,7 @@
 //! The rig that the assembler's tests share.
 
 mod bounds;
+mod charges;
 mod joining;
 mod property;
 mod repeats;

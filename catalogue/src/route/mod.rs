@@ -24,6 +24,7 @@ pub use networks::Network;
 use networks::Networks;
 use owners::Owners;
 pub use owners::Reply;
+pub(crate) use price_list::decimal;
 pub use price_list::{PriceList, Side, instant};
 pub use rewrite::Rewrite;
 pub use rule::{Choice, Route};
@@ -146,6 +147,12 @@ impl Routing {
     /// `None` for an account without a currency.
     pub fn price_list(&self, side: Side, name: &str) -> Option<&PriceList> {
         self.price_lists[side as usize].get(name)
+    }
+
+    /// A supplier that is removed still charges for the parts that it has yet to answer.
+    pub(crate) fn keep_costs(&mut self, supplier: &str, earlier: &Self) {
+        let costs = earlier.price_list(Side::Supplier, supplier).cloned();
+        self.price_lists[Side::Supplier as usize].extend(costs.map(|it| (supplier.into(), it)));
     }
 
     pub fn currency(&self, side: Side, name: &str) -> Option<Currency> {

@@ -69,14 +69,18 @@ pub fn instant(typed: &str) -> Option<u64> {
     typed.parse().ok().or_else(midnight)?.as_millisecond().try_into().ok()
 }
 
-fn amount(value: &Value) -> Result<Amount> {
+pub(crate) fn decimal(value: &Value) -> Result<Amount> {
     // A float's own digits, which no binary fraction has rounded.
     let text = match value.toml {
         DeValue::Float(float) => Some(float.as_str()),
         _ => prefix::typed(value),
     };
     let amount = text.unwrap_or_default().parse::<Amount>();
-    match amount.map_err(|fault| value.place.error(fault.to_string()))? {
+    amount.map_err(|fault| value.place.error(fault.to_string()))
+}
+
+fn amount(value: &Value) -> Result<Amount> {
+    match decimal(value)? {
         amount if amount.can_price_a_part() => Ok(amount),
         _ => Err(value.place.error(format!("must be from 0 to {DEAREST_PART}"))),
     }

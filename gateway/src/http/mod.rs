@@ -4,6 +4,7 @@
 //! [`Caller`], reads the body with [`Api::read_body`], and hands [`Submission`]s to
 //! [`Api::submit`]. No URL, header or body is logged. `docs/http.md` is the manual.
 
+mod balance;
 mod body;
 mod budget;
 mod caller;

@@ -15,6 +15,7 @@ use web::Problem;
 
 use super::submit::Prepared;
 use super::{Api, Caller, Rejection, Submission};
+use crate::credit::Hold;
 
 /// A request is one record, and Kafka takes a million bytes.
 pub const LARGEST_KEYED: usize = 900_000;
@@ -56,17 +57,16 @@ impl Api {
     ) -> Result<KeyedAnswer, KeyedRejection> {
         let mut request = KeyedRequest { key: key.name, ..KeyedRequest::default() };
         request.answer.digest = key.digest.clone();
-        let submissions = submissions.map_err(KeyedRejection::Mistaken);
-        let refusal = match submissions.and_then(|it| self.admit_keyed(caller, it)) {
-            Ok(Prepared { parts, accepted }) => {
+        let (hold, refusal) = match self.admit_keyed(caller, submissions).await {
+            Ok((Prepared { parts, accepted }, hold)) => {
                 request.parts = parts.into_iter().map(|(_, part)| part).collect();
                 request.answer.accepted = accepted;
-                None
+                (hold, None)
             }
             // It may have been accepted before. A record, unlike a note, cannot overtake that one.
-            Err(refusal) => Some(refusal),
+            Err(refusal) => (None, Some(refusal)),
         };
-        let answer = timeout(PATIENCE, self.exchange(request)).await.ok().flatten();
+        let answer = timeout(PATIENCE, self.exchange(request, hold)).await.ok().flatten();
         let answer = answer.ok_or_else(|| KeyedRejection::Rejected(caller.unavailable()))?;
         match refusal {
             _ if answer.digest != key.digest => Err(KeyedRejection::Reused),
@@ -75,30 +75,39 @@ impl Api {
         }
     }
 
-    fn admit_keyed(
+    async fn admit_keyed(
         &self,
         caller: &Caller,
-        submissions: Vec<Submission>,
-    ) -> Result<Prepared, KeyedRejection> {
-        let (catalogue, now) = (self.accounts.view.catalogue.load(), Now::read());
-        let prepared = caller.prepare(submissions, &catalogue, now);
-        let prepared = prepared.map_err(KeyedRejection::Rejected)?;
+        submissions: Result<Vec<Submission>, Problem>,
+    ) -> Result<(Prepared, Option<Hold>), KeyedRejection> {
+        let (submissions, now) = (submissions.map_err(KeyedRejection::Mistaken)?, Now::read());
+        let prepared = caller.prepare(submissions, &self.accounts.view, now);
+        let mut prepared = prepared.map_err(KeyedRejection::Rejected)?;
         if prepared.parts.iter().map(|(_, part)| part.encoded_len()).sum::<usize>() > LARGEST_KEYED
         {
             return Err(KeyedRejection::TooLarge);
         }
-        caller.admit(&prepared, now.instant).map_err(KeyedRejection::Rejected)?;
-        Ok(prepared)
+        let hold = self.admit(caller, &mut prepared, now.instant).await;
+        Ok((prepared, hold.map_err(KeyedRejection::Rejected)?))
     }
 
-    async fn exchange(&self, mut request: KeyedRequest) -> Option<KeyedAnswer> {
+    /// Once the request is stored, its stage answers for the credit, which a repeat gets back.
+    async fn exchange(
+        &self,
+        mut request: KeyedRequest,
+        mut hold: Option<Hold>,
+    ) -> Option<KeyedAnswer> {
         let (mut port, mut out) = (self.node.port(), Outgoing::default());
         Address { node: request.node, port: request.port } = port.address();
         out.store(&REQUESTS, &request.key, &request, 0);
         drop(request);
         port.send(&mut out);
         loop {
-            match poll_fn(|cx| port.poll_signal(cx)).await {
+            let signal = poll_fn(|cx| port.poll_signal(cx)).await;
+            if let Some(hold) = hold.take() {
+                hold.settle(!matches!(signal, Signal::Refused(_)));
+            }
+            match signal {
                 Signal::Stored(_) => {}
                 Signal::Refused(_) => return None,
                 Signal::Note(answer) => return KeyedAnswer::decode(answer).ok(),

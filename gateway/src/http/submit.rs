@@ -5,15 +5,18 @@ use std::time::{Duration, Instant};
 use axum::body::Bytes;
 use catalogue::Catalogue;
 use edge::{Now, Origin};
+use prices::Library;
 use proto::events::{Cause, Direction};
 pub use proto::records::Accepted;
 use proto::records::callback::Style;
 use proto::records::{Callback, Id, Part};
 use smpp::{Address, Sm, Status};
 use stream::Timestamp;
+use view::View;
 
 use super::{Api, Caller};
 use crate::Limit;
+use crate::credit::{self, Hold, Shortfall};
 
 /// What SMPP has room for.
 const LONGEST_ADDRESS: usize = 20;
@@ -37,6 +40,8 @@ pub enum Rejection {
     Invalid { index: usize, fault: Fault },
     /// None is stored. They may be sent again after this time.
     Limited(Limit, Duration),
+    /// The customer cannot pay for all of them, so none is stored.
+    NoCredit,
     /// Storing failed, or was not confirmed. On Kafka, some may be stored all the same.
     Unavailable,
 }
@@ -93,10 +98,31 @@ impl Api {
         submissions: Vec<Submission>,
     ) -> Result<Vec<Accepted>, Rejection> {
         let now = Now::read();
-        let prepared = caller.prepare(submissions, &self.accounts.view.catalogue.load(), now)?;
-        caller.admit(&prepared, now.instant)?;
-        let Prepared { parts, accepted } = prepared;
-        self.desk.store(parts).await.then_some(accepted).ok_or_else(|| caller.unavailable())
+        let mut prepared = caller.prepare(submissions, &self.accounts.view, now)?;
+        let hold = self.admit(caller, &mut prepared, now.instant).await?;
+        let is_stored = self.desk.store(prepared.parts).await;
+        hold.into_iter().for_each(|hold| hold.settle(is_stored));
+        is_stored.then_some(prepared.accepted).ok_or_else(|| caller.unavailable())
+    }
+
+    /// Counts all of the messages against the customer's limits and its credit, or none.
+    pub(super) async fn admit(
+        &self,
+        caller: &Caller,
+        prepared: &mut Prepared,
+        now: Instant,
+    ) -> Result<Option<Hold>, Rejection> {
+        caller.check_limits(prepared, now)?;
+        let (customer, parts) = (&caller.customer, prepared.parts.iter().map(|(_, part)| part));
+        let Some(demand) = credit::demand(customer, parts, now) else { return Ok(None) };
+        let hold = self.accounts.credit.take(&customer.name, demand).await;
+        let hold = hold.inspect_err(|why| caller.account.lock().0.refused(*why));
+        let hold = hold.map_err(|shortfall| match shortfall {
+            Shortfall::NoCredit => Rejection::NoCredit,
+            Shortfall::Unknown => Rejection::Unavailable,
+        })?;
+        prepared.parts.iter_mut().for_each(|(_, part)| hold.mark(part));
+        Ok(Some(hold))
     }
 }
 
@@ -104,9 +130,10 @@ impl Caller {
     pub(super) fn prepare(
         &self,
         submissions: Vec<Submission>,
-        catalogue: &Catalogue,
+        view: &View,
         now: Now,
     ) -> Result<Prepared, Rejection> {
+        let (catalogue, books) = (view.catalogue.load(), view.books.load());
         let (count, (login, ids)) = (submissions.len(), &mut *self.account.lock());
         let (mut parts, mut accepted) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for (index, submission) in submissions.into_iter().enumerate() {
@@ -114,7 +141,7 @@ impl Caller {
                 Style::Jasmin => ids.next_uuid_for(&self.customer.name, now.wall),
                 _ => ids.next_for(&self.customer.name, now.wall),
             };
-            let made = self.part(submission, id, catalogue, now.wall);
+            let made = self.part(submission, id, &catalogue, &books, now.wall);
             let made = made.inspect_err(|fault| login.refused(*fault));
             let (part, count) = made.map_err(|fault| Rejection::Invalid { index, fault })?;
             accepted.push(Accepted { id, parts: count as u32 });
@@ -128,8 +155,7 @@ impl Caller {
         Rejection::Unavailable
     }
 
-    /// Counts all of the messages against the customer's limits, or none.
-    pub(super) fn admit(&self, prepared: &Prepared, now: Instant) -> Result<(), Rejection> {
+    fn check_limits(&self, prepared: &Prepared, now: Instant) -> Result<(), Rejection> {
         let (login, _) = &mut *self.account.lock();
         let room = prepared.parts.iter().try_for_each(|(key, it)| login.check_part(it, key, now));
         room.map_err(|limit| Rejection::Limited(limit, BACKLOG_WAIT))?;
@@ -143,6 +169,7 @@ impl Caller {
         Submission { sm, scheduled_at, valid_until, callback }: Submission,
         id: Id,
         catalogue: &Catalogue,
+        books: &Library,
         now: Timestamp,
     ) -> Result<(Part, usize), Fault> {
         check_addresses(&sm)?;
@@ -164,7 +191,9 @@ impl Caller {
         }
         edge::screen(&part, &self.customer, catalogue).map_err(|it| Fault::Barred(it.cause))?;
         let count = sms::count(part.header.alphabet(), &part.content.segment());
-        Ok((part, count.or(Err(Fault::TooLong))?))
+        let count = count.or(Err(Fault::TooLong))?;
+        credit::price(&mut part, catalogue, books).map_err(Fault::Barred)?;
+        Ok((part, count))
     }
 }
 

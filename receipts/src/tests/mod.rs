@@ -1,6 +1,7 @@
 //! The rig that the receipts stage's tests share.
 
 mod aliases;
+mod charges;
 mod folding;
 mod groups;
 mod ids;

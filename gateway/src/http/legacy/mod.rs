@@ -36,6 +36,8 @@ pub(super) fn routes() -> Router<Arc<Api>> {
     Router::new()
         .route("/cgi-bin/sendsms", any(kannel::sendsms))
         .route("/send", any(jasmin::send))
+        .route("/balance", any(jasmin::balance))
+        .route("/rate", any(jasmin::rate))
         .route("/ping", get(async || "Jasmin/PONG"))
 }
 

@@ -27,16 +27,20 @@ pub struct BodyProblems;
 /// Those of one that names a message.
 pub struct IdProblems;
 pub struct CancelProblems;
+/// Those of one that only asks.
+pub struct AskProblems;
 
 type Responses = BTreeMap<String, RefOr<Response>>;
 
 const UNAUTHORIZED: (u16, &str) = (401, "The token is missing, unknown or not allowed from here");
+const UNANSWERED: (u16, &str) = (503, "No answer is to be had just now. Try again");
 
 impl IntoResponses for BodyProblems {
     fn responses() -> Responses {
         problems(&[
             (400, "The body is not JSON, or a header is malformed"),
             UNAUTHORIZED,
+            (402, "Your credit does not cover it, so nothing was sent"),
             (408, "The body came too slowly"),
             (413, "The body or the batch is too large"),
             (415, "The Content-Type is not application/json"),
@@ -52,8 +56,14 @@ impl IntoResponses for IdProblems {
         problems(&[
             UNAUTHORIZED,
             (404, "You have no such message, or it is no longer kept"),
-            (503, "No answer is to be had just now. Try again"),
+            UNANSWERED,
         ])
+    }
+}
+
+impl IntoResponses for AskProblems {
+    fn responses() -> Responses {
+        problems(&[UNAUTHORIZED, UNANSWERED])
     }
 }
 

@@ -1,5 +1,6 @@
 //! The JSON API. Its types and handlers carry the text of its OpenAPI document.
 
+mod balance;
 mod document;
 mod inquiries;
 mod message;
@@ -26,6 +27,7 @@ pub(super) fn routes() -> Router<Arc<Api>> {
         .routes(routes!(sending::estimate))
         .routes(routes!(inquiries::status))
         .routes(routes!(inquiries::cancel))
+        .routes(routes!(balance::balance))
         .split_for_parts();
     let document = Arc::new(document);
     routes

@@ -44,6 +44,11 @@ impl Form {
                 let detail = format!("{detail}, so nothing was sent; try again later");
                 Problem::new(StatusCode::TOO_MANY_REQUESTS, detail).code(code).retry_after(wait)
             }
+            Rejection::NoCredit => {
+                let detail = "your credit does not cover this, so nothing was sent; /v1/balance \
+                              says what you have";
+                Problem::new(StatusCode::PAYMENT_REQUIRED, detail).code("no_credit")
+            }
             Rejection::Unavailable => {
                 unavailable("storing was not confirmed; try again, with the same Idempotency-Key")
             }
@@ -78,6 +83,7 @@ fn mistake(fault: Fault) -> (&'static str, &'static str) {
         Fault::Malformed(_) => ("text", "cannot be sent as it is"),
         Fault::Barred(Cause::Sender) => ("from", "is not a sender that you may use"),
         Fault::Barred(Cause::NoRoute) => ("to", "has no route"),
+        Fault::Barred(Cause::NoPrice) => ("to", "is not in your price list"),
         Fault::Barred(Cause::OptedOut) => ("to", "has opted out of your messages"),
         Fault::Barred(_) => ("to", "may not be sent this message"),
     }

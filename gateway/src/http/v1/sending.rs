@@ -45,6 +45,11 @@ pub struct Estimate {
     #[schema(minimum = 1, maximum = 255)]
     parts: u32,
     alphabet: TextAlphabet,
+    /// What you would pay for it, as an exact decimal. Absent if you have no prices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    price: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    currency: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -107,13 +112,16 @@ pub async fn estimate(
     Posted { caller, json, .. }: Posted<Message>,
 ) -> Result<Json<Estimate>, Problem> {
     let submissions = submissions(&caller.customer, Form::Single, [json])?;
-    let prepared = caller.prepare(submissions, &api.accounts.view.catalogue.load(), Now::read());
+    let prepared = caller.prepare(submissions, &api.accounts.view, Now::read());
     let prepared = prepared.map_err(|rejection| Form::Single.rejection(rejection))?;
     let alphabet = match prepared.parts[0].1.header.alphabet() {
         Alphabet::Gsm7 => TextAlphabet::Gsm,
         _ => TextAlphabet::Ucs2,
     };
-    Ok(Json(Estimate { parts: prepared.accepted[0].parts, alphabet }))
+    let price = prepared.parts[0].1.charge.and_then(|charge| charge.price.money());
+    let (price, currency) =
+        price.map(|it| (it.amount.to_string(), it.currency.to_string())).unzip();
+    Ok(Json(Estimate { parts: prepared.accepted[0].parts, alphabet, price, currency }))
 }
 
 /// A retry may lay its JSON out differently, so it is written afresh.

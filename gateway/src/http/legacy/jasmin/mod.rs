@@ -1,5 +1,6 @@
-//! Jasmin's `/send`, and its callbacks.
+//! Jasmin's `/send`, `/balance` and `/rate`, and its callbacks.
 
+mod account;
 mod callback;
 mod submission;
 #[cfg(test)]
@@ -7,6 +8,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub(super) use account::{balance, rate};
 use axum::Extension;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
@@ -22,7 +24,7 @@ pub(super) use submission::receipts;
 use super::params::{Params, TooMany};
 use super::{FORM, LARGEST_BODY, content_type, may_send};
 use crate::Refusal;
-use crate::http::{Api, BodyFault, Connection, Fault, Rejection};
+use crate::http::{Api, Body, BodyFault, Caller, Connection, Fault, Rejection};
 
 type Reply = super::Reply<String>;
 
@@ -42,6 +44,18 @@ pub(super) async fn send(
 }
 
 async fn submit(api: &Api, connection: &Connection, request: Request) -> Result<Id, Reply> {
+    let (caller, params, _counted) = log_in(api, connection, request).await?;
+    let submission = submission::read(&params, &caller.customer, Timestamp::now())?;
+    let accepted = api.submit(&caller, vec![submission]).await;
+    let accepted = accepted.map_err(|rejection| reply_to(rejection, &params))?;
+    accepted.first().map(|accepted| accepted.id).ok_or_else(unavailable)
+}
+
+async fn log_in(
+    api: &Api,
+    connection: &Connection,
+    request: Request,
+) -> Result<(Arc<Caller>, Params, Body), Reply> {
     let (head, body) = request.into_parts();
     if !may_send(&head.method) {
         return Err(error(StatusCode::METHOD_NOT_ALLOWED, "Use GET or POST."));
@@ -62,10 +76,7 @@ async fn submit(api: &Api, connection: &Connection, request: Request) -> Result<
             error(StatusCode::FORBIDDEN, &reason)
         }
     })?;
-    let submission = submission::read(&params, &caller.customer, Timestamp::now())?;
-    let accepted = api.submit(&caller, vec![submission]).await;
-    let accepted = accepted.map_err(|rejection| reply_to(rejection, &params))?;
-    accepted.first().map(|accepted| accepted.id).ok_or_else(unavailable)
+    Ok((caller, params, body))
 }
 
 fn gather(head: &Parts, body: &[u8]) -> Result<Params, Reply> {
@@ -102,6 +113,10 @@ fn reply_to(rejection: Rejection, params: &Params) -> Reply {
             let reply = error(StatusCode::FORBIDDEN, "User throughput exceeded");
             return Reply { retry_after: Some(wait), ..reply };
         }
+        Rejection::NoCredit => {
+            let reason = "Cannot charge submit_sm, check RouterPB log file for details";
+            return error(StatusCode::FORBIDDEN, reason);
+        }
         Rejection::Unavailable => return unavailable(),
     };
     let filtered = |field| {
@@ -116,7 +131,7 @@ fn reply_to(rejection: Rejection, params: &Params) -> Reply {
         Fault::Validity => invalid(params, "validity-period"),
         Fault::Malformed(_) => invalid(params, "custom_tlvs"),
         Fault::Barred(Cause::Sender) => filtered("source_address"),
-        Fault::Barred(Cause::NoRoute | Cause::Rule) => {
+        Fault::Barred(Cause::NoRoute | Cause::NoPrice | Cause::Rule) => {
             error(StatusCode::PRECONDITION_FAILED, "No route found")
         }
         Fault::Barred(_) => filtered("destination_address"),

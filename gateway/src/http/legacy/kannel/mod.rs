@@ -50,6 +50,8 @@ use misformed;
 
 const DENIED: Reply = bad("Number(s) has/have been denied by white- and/or black-lists.");
 const UNAUTHORISED: Reply = Reply::new(StatusCode::FORBIDDEN, "Authorization failed for sendsms");
+/// Kannel keeps no balances. Its clients give up on a 403.
+const NO_CREDIT: Reply = Reply::new(StatusCode::FORBIDDEN, "Out of credit. Do not try again.");
 const TOO_LARGE: Reply = Reply::new(StatusCode::PAYLOAD_TOO_LARGE, "Request too large, rejected");
 const TRY_LATER: Reply =
     Reply::new(StatusCode::SERVICE_UNAVAILABLE, "Temporal failure, try again later.");
@@ -137,6 +139,7 @@ fn reply_to(rejection: Rejection, params: &Params) -> Reply {
     let fault = match rejection {
         Rejection::Invalid { fault, .. } => fault,
         Rejection::Limited(_, wait) => return Reply { retry_after: Some(wait), ..TRY_LATER },
+        Rejection::NoCredit => return NO_CREDIT,
         Rejection::Unavailable => return TRY_LATER,
     };
     match fault {
@@ -144,7 +147,7 @@ fn reply_to(rejection: Rejection, params: &Params) -> Reply {
             bad("Sender missing and no global set, rejected")
         }
         Fault::Source | Fault::Barred(Cause::Sender) => submissions::BAD_SENDER,
-        Fault::Barred(Cause::NoRoute | Cause::Rule) => {
+        Fault::Barred(Cause::NoRoute | Cause::NoPrice | Cause::Rule) => {
             Reply::new(StatusCode::FORBIDDEN, "Not routable. Do not try again.")
         }
         Fault::Destination | Fault::Barred(_) => DENIED,
