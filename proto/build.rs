@@ -4,6 +4,7 @@ const FILES: &[&str] = &[
     "events.proto",
     "history.proto",
     "pdu.proto",
+    "rates.proto",
     "records.proto",
     "state.proto",
     "tally.proto",

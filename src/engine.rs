@@ -63,6 +63,11 @@ fn topology(config: &Config, roles: &Roles, view: &View, monitor: &Monitor) -> T
     // Whatever its roles, a node may write to or ask these.
     topology = topology.uses(&PARTS).uses(&RESULTS).uses(&DELIVERIES).uses(&JOURNAL);
     topology = topology.uses(&ALERTS).uses(&TALLIES).uses(&ACCOUNTS);
+    topology = topology.uses(&rates::RATES);
+    if roles.has(Role::Billing) {
+        let registrar = with(view, |view| rates::Registrar::new(view.catalogue));
+        topology = topology.stage(&rates::RATES, registrar);
+    }
     if roles.has(Role::Assembler) {
         let include_text = config.events.include_text;
         let assembler = move |view| Assembler::new(view, include_text);

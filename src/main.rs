@@ -21,6 +21,7 @@ mod opt_out;
 mod output;
 mod price;
 mod queue;
+mod rates;
 mod roles;
 mod route;
 mod run;
@@ -89,6 +90,9 @@ enum Command {
     /// Show and top up balances, and add up revenue, cost and margin
     #[command(subcommand)]
     Balance(balance::Command),
+    /// Check, import and decide on the rate sheets that bring prices and costs
+    #[command(subcommand)]
+    Rates(rates::Command),
     /// Send one text as a customer, and wait for its receipts
     #[command(after_help = send::AFTER_HELP)]
     Send(send::Options),
@@ -142,6 +146,7 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::Price(options) => block_on(price::run(options)),
         Command::OptOut(command) => block_on(opt_out::run(command)),
         Command::Balance(command) => block_on(balance::run(command)),
+        Command::Rates(command) => block_on(rates::run(command)),
         Command::Send(options) => block_on(send::run(options, flags)),
         Command::Events(options) => events::run(&options),
         Command::Capture(options) => block_on(capture::run(options)),

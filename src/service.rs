@@ -100,7 +100,9 @@ pub async fn run(
     let accounts = gateway::Accounts::new(view.clone());
     let seat =
         admin::Seat::new(id, &site, tokens, accounts.clone(), crate::roles::warn_of_missing)?;
+    let desk = rates::Desk::new(node.clone(), view.clone(), site.clone());
     let backend = admin::Backend {
+        rates: desk.clone(),
         node: node.clone(),
         view: view.clone(),
         monitor: monitor.clone(),
@@ -148,6 +150,9 @@ pub async fn run(
         if roles.has(Role::Gateway) {
             let (node, view, stop) = (node.clone(), view.clone(), stop.clone());
             sockets.spawn(gateway::webhooks::serve(node, view, stop, drain_timeout));
+        }
+        if roles.has(Role::Billing) {
+            sockets.spawn(rates::poll_folders(desk, stop.clone()));
         }
         if roles.has(Role::Connector) {
             sockets.spawn(links.run(node, view, stop.clone(), drain_timeout));

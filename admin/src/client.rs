@@ -129,6 +129,25 @@ impl Client {
         self.send(self.http.post(self.url(path)).json(body)).await?.json().await.map_err(broken)
     }
 
+    pub async fn upload<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &impl Serialize,
+        file: Vec<u8>,
+    ) -> Result<T, ClientError> {
+        let request = self.http.post(self.url(path)).query(query).body(file);
+        self.send(request).await?.json().await.map_err(broken)
+    }
+
+    pub async fn download(
+        &self,
+        path: &str,
+        query: &impl Serialize,
+    ) -> Result<Vec<u8>, ClientError> {
+        let response = self.send(self.http.get(self.url(path)).query(query)).await?;
+        Ok(response.bytes().await.map_err(broken)?.into())
+    }
+
     /// For a reply that streams one JSON value to a line.
     pub async fn follow(&self, path: &str, body: &impl Serialize) -> Result<Lines, ClientError> {
         let response = self.send(self.http.post(self.url(path)).json(body)).await?;

@@ -26,7 +26,7 @@ const QUESTIONS: &[(&str, Role)] = &[
     (versions::CHECK, Role::Admin),
     (versions::ROLLBACK_CHECK, Role::ReadOnly),
 ];
-const LARGEST_BODY: usize = 64 << 20;
+const LARGEST_BODY: usize = rates::LARGEST_FILE;
 const LARGEST_READ_ONLY_BODY: usize = 1 << 20;
 const LONGEST_COMPLAINT: usize = 16 << 10;
 const BODY_DEADLINE: Duration = Duration::from_secs(60);

@@ -18,6 +18,7 @@ mod metrics;
 mod peers;
 pub mod prices;
 pub mod queues;
+pub mod rates;
 pub mod routes;
 mod server;
 pub mod status;
@@ -54,6 +55,7 @@ pub struct Backend {
     pub monitor: monitor::Monitor,
     pub stop: CancellationToken,
     pub seat: Arc<Seat>,
+    pub rates: ::rates::Desk,
 }
 
 /// This node's place in the cluster.
@@ -101,6 +103,7 @@ fn api() -> OpenApiRouter<Backend> {
         .merge(peers::api())
         .merge(prices::api())
         .merge(queues::routes())
+        .merge(rates::api())
         .merge(routes::api())
         .merge(status::api())
         .merge(traffic::api())

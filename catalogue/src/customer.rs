@@ -37,6 +37,7 @@ pub struct Customer {
     pub retention: Duration,
     pub webhook: crate::Webhook,
     pub tlv_names: crate::TlvNames,
+    pub rates: crate::rates::Rates,
     pub profile: Profile,
 }
 
@@ -74,6 +75,7 @@ impl Customer {
             retention: table.optional("retention", duration_up_to(90 * DAY))?.unwrap_or(7 * DAY),
             webhook: crate::Webhook::read(table)?,
             tlv_names: table.optional("tlv_names", crate::TlvNames::read)?.unwrap_or_default(),
+            rates: crate::rates::Rates::read(table)?,
             profile: Profile::read(table)?,
         })
     }
@@ -106,6 +108,7 @@ mod tests {
     #[test]
     fn a_password_is_all_that_a_customer_needs() {
         let expected = Customer {
+            rates: Default::default(),
             profile: Profile::default(),
             name: "acme".into(),
             password: Password::Clear(crate::Secret::new("s3cret")),

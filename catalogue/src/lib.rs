@@ -29,12 +29,13 @@ mod password;
 mod pem;
 mod prefix;
 pub mod profile;
+pub mod rates;
 mod reader;
 mod route;
 mod schema;
 mod secret;
 mod sent;
-mod sheet;
+pub mod sheet;
 mod starter;
 mod supplier;
 #[cfg(test)]

@@ -83,6 +83,7 @@ pub(crate) const CUSTOMER: Schema = Schema {
         "validity",
         "retention",
         "webhook",
+        "rates",
         "profile",
     ],
 };
@@ -113,8 +114,25 @@ pub(crate) const SUPPLIER: Schema = Schema {
         "on_unanswered",
         "currency",
         "costs",
+        "rates",
         "max_unconfirmed",
         "profile",
+    ],
+};
+pub(crate) const RATES: Schema = Schema {
+    header: "[ACCOUNT.rates]",
+    keys: &[
+        "folder",
+        "sftp",
+        "files",
+        "marker",
+        "poll",
+        "worksheet",
+        "columns",
+        "date_order",
+        "max_row_change_percent",
+        "max_withdrawn",
+        "max_price_factor",
     ],
 };
 pub(crate) const EXPORT: Schema = Schema {
@@ -212,6 +230,7 @@ pub(crate) const TABLES: &[&Schema] = &[
     &WEBHOOK,
     &WEBHOOK_TLS,
     &SUPPLIER,
+    &RATES,
     &EXPORT,
     &SFTP,
     &PROFILE,

@@ -1,5 +1,6 @@
 //! Tables that an operator keeps in files, as editors and spreadsheets save them.
 
+use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
@@ -11,15 +12,128 @@ use crate::reader::{Place, Value};
 use crate::value;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
+const LINE_ENDS: [char; 2] = ['\r', '\n'];
 /// Room for some ten million rows.
 const LARGEST: u64 = 256 << 20;
 /// How far down the row of column titles may be.
-const TITLE_ROWS: usize = 50;
+pub const TITLE_ROWS: usize = 50;
 
+/// What is wrong with a table, and how to mend it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// As an editor counts them. Without one, the cause reads on from the file's name.
+    pub row: Option<usize>,
+    pub cause: String,
+}
+
+impl Fault {
+    pub fn of_file(cause: impl Into<String>) -> Self {
+        Self { row: None, cause: cause.into() }
+    }
+
+    pub fn at(row: usize, cause: impl Into<String>) -> Self {
+        Self { row: Some(row), cause: cause.into() }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.row {
+            Some(row) => write!(f, "row {row}: {}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Fault {}
+
+/// Text that is cut into cells by one of the usual separators.
+pub struct Csv {
+    text: String,
+}
+
+/// One row of a [`Csv`].
+pub struct Row<'a> {
+    /// The line that it starts on.
+    pub number: usize,
+    pub cells: &'a StringRecord,
+    /// Whether the file ends inside it, with no line end.
+    pub is_open: bool,
+    written: &'a str,
+}
+
+impl Csv {
+    pub fn new(bytes: &[u8]) -> std::result::Result<Self, Fault> {
+        let mut text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
+        if let Some(at) = text.find('\0') {
+            let row = 1 + line_ends(&text.as_bytes()[..at]);
+            let cause = format!("is not text; save it as CSV in UTF-8 (row {row} has a NUL)");
+            return Err(Fault::of_file(cause));
+        }
+        // The reader takes a quotation mark for one only at the very start of a cell.
+        for spaced in [", \"", "; \""] {
+            if text.contains(spaced) {
+                text = text.replace(spaced, &spaced.replace(' ', ""));
+            }
+        }
+        Ok(Self { text })
+    }
+
+    /// The first rows, once for each separator that could be this file's.
+    pub fn tops(&self) -> impl DoubleEndedIterator<Item = (u8, Vec<StringRecord>)> {
+        SEPARATORS.into_iter().map(|separator| (separator, self.top(separator)))
+    }
+
+    /// Reads every row but empty lines.
+    pub fn each_row(
+        &self,
+        separator: u8,
+        mut read: impl FnMut(Row) -> std::result::Result<(), Fault>,
+    ) -> std::result::Result<(), Fault> {
+        let (mut reader, mut cells) = (self.reader(separator), StringRecord::new());
+        let (mut number, mut counted) = (1, 0);
+        loop {
+            let start = reader.position().byte() as usize;
+            if !reader.read_record(&mut cells).map_err(|it| Fault::of_file(it.to_string()))? {
+                return Ok(());
+            }
+            // The reader counts the empty lines before a row as part of it.
+            let end = reader.position().byte() as usize;
+            let written = self.text.get(start..end).unwrap_or("").trim_start_matches(LINE_ENDS);
+            number += line_ends(&self.text.as_bytes()[counted..end - written.len()]);
+            counted = end - written.len();
+            if swallows_rows(&cells, written) {
+                let cause = "a quotation mark is never closed; close or remove it";
+                return Err(Fault::at(number, cause));
+            }
+            read(Row { number, cells: &cells, is_open: !written.ends_with(LINE_ENDS), written })?;
+        }
+    }
+
+    fn top(&self, separator: u8) -> Vec<StringRecord> {
+        self.reader(separator).into_records().take(TITLE_ROWS).flatten().collect()
+    }
+
+    fn reader(&self, separator: u8) -> csv::Reader<&[u8]> {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.delimiter(separator).has_headers(false).flexible(true);
+        builder.from_reader(self.text.as_bytes())
+    }
+}
+
+fn line_ends(text: &[u8]) -> usize {
+    let ends_line = |at: &usize| match text[*at] {
+        b'\r' => text.get(at + 1) != Some(&b'\n'),
+        byte => byte == b'\n',
+    };
+    (0..text.len()).filter(ends_line).count()
+}
+
+/// A table that the configuration names.
 pub(crate) struct Sheet<'a> {
     place: Place<'a>,
     path: PathBuf,
-    text: String,
+    csv: Csv,
 }
 
 /// How a sheet's rows are cut into cells, and where they start.
@@ -50,14 +164,12 @@ impl<'a> Sheet<'a> {
         File::open(&path)
             .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
             .map_err(|error| place.error(format!("cannot read {}: {error}", path.display())))?;
-        let sheet = Self { place, path, text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() };
-        if bytes.len() as u64 > LARGEST {
-            return Err(sheet.error(&format!("is larger than {} MiB", LARGEST >> 20)));
-        }
-        if sheet.text.contains('\0') {
-            return Err(sheet.error("is not text; save it as CSV in UTF-8"));
-        }
-        Ok(Some(sheet))
+        let csv = match bytes.len() as u64 > LARGEST {
+            true => Err(Fault::of_file(format!("is larger than {} MiB", LARGEST >> 20))),
+            false => Csv::new(&bytes),
+        };
+        let csv = csv.map_err(|fault| place.error(format!("{} {fault}", path.display())))?;
+        Ok(Some(Self { place, path, csv }))
     }
 
     pub fn error(&self, fault: &str) -> ConfigError {
@@ -66,16 +178,15 @@ impl<'a> Sheet<'a> {
 
     /// Whether any cell outside a comment starts like a number.
     pub fn has_number(&self) -> bool {
-        let lines = self.text.split(['\r', '\n']).filter(|line| !line.starts_with('#'));
+        let lines = self.csv.text.split(LINE_ENDS).filter(|line| !line.starts_with('#'));
         let mut cells = lines.flat_map(|line| line.split(SEPARATORS.map(char::from)));
         cells.any(|cell| starts_like_number(cell.trim_start_matches([' ', '"'])))
     }
 
     /// Finds the row of column titles that `suits`.
     pub fn titled(&self, suits: impl Fn(&Layout) -> bool) -> Option<Layout> {
-        let layouts = SEPARATORS.into_iter().filter_map(|separator| {
-            let rows = self.reader(separator).into_records().take(TITLE_ROWS).flatten();
-            let layouts = rows.zip(1..).map(|(row, skipped_rows)| Layout {
+        let layouts = self.csv.tops().filter_map(|(separator, rows)| {
+            let layouts = rows.iter().zip(1..).map(|(row, skipped_rows)| Layout {
                 separator,
                 titles: row.iter().map(title).collect(),
                 skipped_rows,
@@ -91,11 +202,11 @@ impl<'a> Sheet<'a> {
             let row = row.trim_start_matches(|c: char| !c.is_alphanumeric());
             row.is_empty() || row.chars().take(2).all(char::is_alphabetic)
         };
-        let first = self.text.split(['\r', '\n']).find(|line| !is_heading(line));
+        let first = self.csv.text.split(LINE_ENDS).find(|line| !is_heading(line));
         let separator = first.and_then(|line| line.bytes().find(|it| SEPARATORS.contains(it)));
         let separator = separator.unwrap_or(b',');
-        let rows = self.reader(separator).into_records().take(TITLE_ROWS).flatten();
-        let skipped_rows = rows.take_while(|row| is_heading(row.as_slice())).count();
+        let rows = self.csv.top(separator);
+        let skipped_rows = rows.iter().take_while(|row| is_heading(row.as_slice())).count();
         Layout { separator, titles: Vec::new(), skipped_rows }
     }
 
@@ -105,46 +216,29 @@ impl<'a> Sheet<'a> {
         layout: &Layout,
         mut read: impl FnMut(&StringRecord) -> std::result::Result<(), String>,
     ) -> Result<()> {
-        let (mut reader, mut row) = (self.reader(layout.separator), StringRecord::new());
-        for index in 0.. {
-            let start = reader.position().byte() as usize;
-            if !reader.read_record(&mut row).map_err(|error| self.error(&error.to_string()))? {
-                break;
-            }
-            let written = self.text.get(start..reader.position().byte() as usize).unwrap_or("");
-            let is_blank = |cell: &str| cell.trim().is_empty();
-            let outcome = if swallows_rows(&row, written) {
-                Err("a quotation mark is never closed; close or remove it".into())
-            } else if index < layout.skipped_rows || row.iter().all(is_blank) || is_comment(&row) {
-                Ok(())
-            } else if layout.has_titles() && !row.iter().skip(layout.titles.len()).all(is_blank) {
-                Err(format!("{} has more cells than there are titles", shown(written)))
-            } else {
-                let repeats_titles = || row.iter().map(title).eq(layout.titles.iter().cloned());
-                read(&row).or_else(|fault| if repeats_titles() { Ok(()) } else { Err(fault) })
-            };
-            outcome
-                .map_err(|fault| self.error(&format!("row {}: {fault}", self.line_at(start))))?;
-        }
-        Ok(())
-    }
-
-    fn reader(&self, separator: u8) -> csv::Reader<&[u8]> {
-        let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(separator).has_headers(false).flexible(true);
-        builder.from_reader(self.text.as_bytes())
-    }
-
-    /// The reader counts the empty lines before a row as part of it.
-    fn line_at(&self, offset: usize) -> usize {
-        let rest = self.text.get(offset..).unwrap_or("").trim_start_matches(['\r', '\n']);
-        let before = &self.text[..self.text.len() - rest.len()];
-        1 + before.matches('\n').count().max(before.matches('\r').count())
+        let mut seen = 0;
+        let outcome =
+            self.csv.each_row(layout.separator, |Row { number, cells, written, .. }| {
+                seen += 1;
+                let is_blank = |cell: &str| cell.trim().is_empty();
+                if seen <= layout.skipped_rows || cells.iter().all(is_blank) || is_comment(cells) {
+                    return Ok(());
+                }
+                if layout.has_titles() && !cells.iter().skip(layout.titles.len()).all(is_blank) {
+                    let cause = format!("{} has more cells than there are titles", shown(written));
+                    return Err(Fault::at(number, cause));
+                }
+                let repeats_titles = || cells.iter().map(title).eq(layout.titles.iter().cloned());
+                read(cells).or_else(|it| {
+                    if repeats_titles() { Ok(()) } else { Err(Fault::at(number, it)) }
+                })
+            });
+        outcome.map_err(|fault| self.error(&fault.to_string()))
     }
 }
 
 /// A spreadsheet's errors start like comments, but stand where an entry was lost.
-fn is_comment(row: &StringRecord) -> bool {
+pub fn is_comment(row: &StringRecord) -> bool {
     const ERRORS: [&str; 7] = ["#N/A", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#DIV/0!", "#NULL!"];
     let first = cell(row, 0);
     let is_row_number = row.len() > 1
@@ -154,30 +248,31 @@ fn is_comment(row: &StringRecord) -> bool {
 }
 
 fn swallows_rows(row: &StringRecord, written: &str) -> bool {
-    row.as_slice().contains(['\r', '\n']) && written.matches('"').count() % 2 == 1
+    row.as_slice().contains(LINE_ENDS) && written.matches('"').count() % 2 == 1
 }
 
-pub(crate) fn starts_like_number(cell: &str) -> bool {
+pub fn starts_like_number(cell: &str) -> bool {
     cell.starts_with(|c| matches!(c, '+' | '0'..='9'))
 }
 
-fn title(cell: &str) -> String {
+/// In lower case, with only its letters and digits.
+pub fn title(cell: &str) -> String {
     cell.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// A cell for an error: quoted, escaped and cut short.
-pub(crate) fn shown(cell: &str) -> String {
+pub fn shown(cell: &str) -> String {
     format!("{:?}", String::from_iter(cell.trim().chars().take(40)))
 }
 
 /// A cell without what a spreadsheet puts around one to keep it as text.
-pub(crate) fn cell(row: &StringRecord, column: usize) -> &str {
+pub fn cell(row: &StringRecord, column: usize) -> &str {
     let is_wrapping = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '=');
     row.get(column).unwrap_or("").trim_matches(is_wrapping)
 }
 
 /// A cell's number without the marks that group its digits. The caller checks what is left.
-pub(crate) fn ungrouped(cell: &str) -> std::result::Result<String, String> {
+pub fn ungrouped(cell: &str) -> std::result::Result<String, String> {
     let fault = |fault: &str| Err(format!("{} {fault}", shown(cell)));
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
     if cell.split_once(['E', 'e']).is_some_and(|(_, it)| is_digits(it.trim_start_matches('+'))) {

@@ -32,6 +32,7 @@ pub struct Supplier {
     pub on_unanswered: OnUnanswered,
     /// How many parts may be sent but not yet recorded, which is the most that a crash can repeat.
     pub max_unconfirmed: usize,
+    pub rates: crate::rates::Rates,
     pub profile: Profile,
 }
 
@@ -76,6 +77,7 @@ impl Supplier {
             max_unconfirmed: table
                 .optional("max_unconfirmed", count(1..=1_000_000))?
                 .unwrap_or(windows * binds * window),
+            rates: crate::rates::Rates::read(table)?,
             profile: Profile::read(table)?,
         };
         if supplier.profile.session.is_3_3() && supplier.receiver_binds == 0 {
@@ -114,6 +116,7 @@ mod tests {
     #[test]
     fn an_address_and_credentials_give_one_cautious_bind() {
         let expected = Supplier {
+            rates: Default::default(),
             profile: Profile::default(),
             name: "carrier".into(),
             address: "127.0.0.1:2776".into(),

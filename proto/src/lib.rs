@@ -31,6 +31,9 @@ mod generated {
     pub mod history {
         include!(concat!(env!("OUT_DIR"), "/smsluice.history.rs"));
     }
+    pub mod rates {
+        include!(concat!(env!("OUT_DIR"), "/smsluice.rates.rs"));
+    }
     pub mod records {
         include!(concat!(env!("OUT_DIR"), "/smsluice.records.rs"));
     }
@@ -43,4 +46,4 @@ mod generated {
 }
 
 pub use generated::events::v1 as events;
-pub use generated::{accounts, alerts, history, records, state};
+pub use generated::{accounts, alerts, history, rates, records, state};

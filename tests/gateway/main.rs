@@ -58,6 +58,7 @@ mod operator;
 mod outages;
 mod prices;
 mod queues;
+mod rate_sheets;
 mod receipts;
 mod restarts;
 mod retries;

@@ -38,6 +38,8 @@ impl About {
             "customer_backlog" | "low_balance" => Self::Customer,
             "supplier_down" | "supplier_failing" | "supplier_backlog" | "delivery_collapsed"
             | "unmatched_receipts" | "rate_sheet_held" => Self::Supplier,
+            "rate_folder_unreachable" => Self::Supplier,
+            "customer_rate_sheet_held" | "customer_rate_folder_unreachable" => Self::Customer,
             "export_delayed" => Self::Export,
             "low_disk" | "stage_behind" => Self::Node,
             _ => Self::Other,
