@@ -7,11 +7,9 @@ rule_files:
   - rules.yml
 
 scrape_configs:
-  # Each node has its own token, so a cluster needs an entry for each, under this same job label.
   - job_name: smsluice
     authorization:
+      # Holds what `smsluice admin-token --read-only` prints. All nodes have the same token.
       credentials_file: /etc/prometheus/smsluice-token
     static_configs:
       - targets: ["127.0.0.1:9775"]
-        labels:
-          job: smsluice

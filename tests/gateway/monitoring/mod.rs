@@ -1,5 +1,7 @@
 //! Counts of traffic, alerts and metrics.
 
+mod prometheus;
+
 use std::io::Read;
 
 use serde_json::{Value, json};
