@@ -5,12 +5,14 @@ mod prometheus;
 use std::io::Read;
 
 use serde_json::{Value, json};
+use smpp::BindKind;
 use smpp::receipt::State;
 
 use crate::api::client::Http;
 use crate::harness::{
-    Carrier, Engine, Gateway, HANDSET, long_text, start, start_without_supplier, until,
+    Carrier, Config, Engine, Gateway, HANDSET, long_text, start, start_without_supplier, until,
 };
+use crate::roles::Member;
 use crate::webhooks::receiver::Receiver;
 
 on_both_engines!(traffic_is_counted_once_and_outlasts_a_crash);
@@ -117,4 +119,39 @@ fn a_supplier_that_stays_down_is_told_to_the_webhook_until_that_takes_it(engine:
         (&json!([]), &json!("raised"))
     );
     assert_eq!((log.matches("alert supplier_down").count(), log.contains("marked")), (2, false));
+}
+
+#[test]
+#[ignore = "needs a Kafka broker: run scripts/test-all"]
+fn a_clusters_nodes_agree_on_the_counts_and_their_metrics_add_up() {
+    let carrier = Carrier::start();
+    let config = Config::new(Engine::shared_kafka(), carrier.local_addr());
+    let roles = ["gateway,assembler,connector,receipts,admin", "gateway,admin", "gateway"];
+    let nodes = roles.map(|roles| Member::start(&config, roles));
+    let token = nodes[0].command(&["admin-token", "--read-only"]).success();
+    let admins = nodes.each_ref().map(|it| Http::at(it.process.listener("admin"), token.trim()));
+    let sums = |names: [&str; 4]| {
+        let pages = admins.each_ref().map(metrics).concat();
+        names.map(|name| {
+            let values = pages.lines().filter_map(|line| line.strip_prefix(name));
+            values.map(|value| value.trim().parse::<f64>().unwrap()).sum::<f64>()
+        })
+    };
+    // Until the tasks are shared out, an aborted commit could be counted twice.
+    for admin in &admins[..2] {
+        until("a share of the counts", || metrics(admin).contains("_mos_total").then_some(()));
+    }
+    let binds = nodes.each_ref().map(|node| node.bind(BindKind::Transmitter));
+    binds.iter().for_each(|bind| _ = bind.send_many(5));
+
+    let names = [
+        r#"smsluice_customer_ended_total{customer="acme",state="delivered"}"#,
+        r#"smsluice_customer_binds{customer="acme"}"#,
+        r#"smsluice_mailbox_depth{customer="acme"}"#,
+        r#"smsluice_supplier_standing{supplier="carrier",standing="up"}"#,
+    ];
+    until("the sums", || (sums(names) == [15.0, 3.0, 15.0, 1.0]).then_some(()));
+    for admin in &admins {
+        assert_eq!(admin.get("/api/traffic/breakdown?by=customer").json["rows"][0]["sent"], 15);
+    }
 }

@@ -39,7 +39,8 @@ fn has_data(prometheus: &Http, query: &str) -> bool {
 #[test]
 #[ignore = "needs promtool: run scripts/test-all"]
 fn the_rules_fire_for_trouble_and_for_nothing_else() {
-    let checks = "promtool check rules --lint-fatal rules.yml && promtool test rules rules.test.yml";
+    let checks =
+        "promtool check rules --lint-fatal rules.yml && promtool test rules rules.test.yml";
     shell(DEPLOYED.as_ref(), checks);
 }
 
