@@ -77,6 +77,11 @@ fn write_survey(survey: &Survey, page: &mut Page) {
     for (supplier, backlog) in &survey.queues {
         family.set(&[("supplier", supplier)], backlog.scheduled as f64);
     }
+    let family = page.gauge("smsluice_customer_balance", "What it paid, less what it was charged.");
+    for (customer, it) in &survey.balances {
+        let labels = [("customer", customer.as_str()), ("currency", it.currency.as_str())];
+        family.set(&labels, it.amount.nanos() as f64 / 1e9);
+    }
     page.gauge("smsluice_alerts_active", "How many alerts are raised.")
         .set(&[], survey.alerts.len() as f64);
     let family = page.gauge("smsluice_alert", "1 for each alert that is raised.");

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream as streams};
+use money::Money;
+use proto::accounts::{Account, note};
 use proto::alerts::Alert;
 use proto::topics::{DELIVERIES, OUTBOUND};
 use stream::outbox::{self, Depth, Request, Selection};
 use stream::{Node, Timestamp, Topic};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use view::{Standing, View};
 
 use super::PATIENCE;
@@ -17,6 +19,8 @@ use crate::traffic::{Dimension, Question, Share};
 
 /// How far back suppliers' counts go.
 pub(super) const RECENT: Duration = Duration::from_mins(10);
+/// Tasks that do not answer must not hold up a round, or its alerts would clear.
+const LONGEST_SURVEY: Duration = Duration::from_secs(6);
 /// Few, so that messages get their turn between the questions.
 const ASKED_AT_ONCE: usize = 256;
 
@@ -29,6 +33,8 @@ pub(crate) struct Survey {
     /// By customer, with its webhooks' queues.
     pub mailboxes: BTreeMap<String, Backlog>,
     pub recent: Vec<Share>,
+    /// Of the customers that have prices, in the currency of those.
+    pub balances: BTreeMap<String, Money>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -54,10 +60,11 @@ impl Survey {
     pub async fn take(node: &Node, view: &View, alerts: Report) -> Self {
         let catalogue = view.catalogue.load().clone();
         let suppliers = Vec::from_iter(catalogue.suppliers().map(|it| it.name.clone()));
-        let customers = catalogue.customers().map(|it| it.name.clone()).collect();
-        let (queues, mailboxes, recent) = tokio::join!(
+        let customers = Vec::from_iter(catalogue.customers().map(|it| it.name.clone()));
+        let (queues, mailboxes, balances, recent) = tokio::join!(
             backlogs(node, &OUTBOUND, suppliers.clone()),
-            backlogs(node, &DELIVERIES, customers),
+            backlogs(node, &DELIVERIES, customers.clone()),
+            balances(node, view, customers),
             Question::breakdown(Dimension::Supplier, RECENT).ask(node, PATIENCE),
         );
         let link = |name: String| (name.clone(), view.links.standing(&name));
@@ -66,6 +73,7 @@ impl Survey {
             links: suppliers.into_iter().map(link).collect(),
             queues,
             mailboxes,
+            balances,
             recent: recent.map(|answer| answer.shares).unwrap_or_default(),
         }
     }
@@ -77,8 +85,7 @@ async fn backlogs<I>(
     mut owners: Vec<String>,
 ) -> BTreeMap<String, Backlog> {
     let mut backlogs = BTreeMap::<_, Backlog>::new();
-    // Queues that do not answer must not hold up the round, or its alerts would clear.
-    let deadline = Instant::now() + 3 * PATIENCE;
+    let deadline = Instant::now() + LONGEST_SURVEY;
     while !owners.is_empty() {
         let ask = async |owner: String| {
             let patience = PATIENCE.min(deadline.saturating_duration_since(Instant::now()));
@@ -96,4 +103,15 @@ async fn backlogs<I>(
         }
     }
     backlogs
+}
+
+async fn balances(node: &Node, view: &View, customers: Vec<String>) -> BTreeMap<String, Money> {
+    let ask = async |customer: String| {
+        let currency = view.currency(&customer)?;
+        let shown = proto::accounting::ask(node, &customer, note::Question::Show(true)).await;
+        let account: Account = shown.ok()?;
+        Some((customer, Money { amount: account.balance(currency), currency }))
+    };
+    let answers = streams::iter(customers).map(ask).buffer_unordered(ASKED_AT_ONCE);
+    answers.take_until(sleep(LONGEST_SURVEY)).filter_map(std::future::ready).collect().await
 }

@@ -45,7 +45,10 @@ fn json_of(gateway: &Gateway, arguments: &[&str]) -> Value {
 }
 
 fn traffic_is_counted_once_and_outlasts_a_crash(engine: Engine) {
-    let (carrier, mut gateway) = start(engine, "customers.acme.numbers = ['70123']");
+    let (carrier, mut gateway) = start(
+        engine,
+        "[customers.acme]\nnumbers = ['70123']\ncurrency = 'EUR'\nprices = { '+44' = 0.25 }",
+    );
     let acme = gateway.transceiver();
     acme.expect_delivered(&acme.send(&long_text(3)));
     carrier.adjust(|behaviour| behaviour.undelivered = 1.0);
@@ -73,6 +76,7 @@ fn traffic_is_counted_once_and_outlasts_a_crash(engine: Engine) {
 
     gateway.kill();
     gateway.run();
+    await_metrics(&gateway, &[r#"smsluice_customer_balance{customer="acme",currency="EUR"} -1.0"#]);
     assert_eq!(json_of(&gateway, &["stats", "--supplier", "carrier"])["total"], before);
     let text = gateway.command(&["stats", "--by", "country"]).success();
     for part in ["+44 United Kingdom", "50.0%", "network"] {
@@ -126,7 +130,7 @@ fn a_supplier_that_stays_down_is_told_to_the_webhook_until_that_takes_it(engine:
 fn a_clusters_nodes_agree_on_the_counts_and_their_metrics_add_up() {
     let carrier = Carrier::start();
     let config = Config::new(Engine::shared_kafka(), carrier.local_addr());
-    let roles = ["gateway,assembler,connector,receipts,admin", "gateway,admin", "gateway"];
+    let roles = ["gateway,assembler,connector,receipts,admin,billing", "gateway,admin", "gateway"];
     let nodes = roles.map(|roles| Member::start(&config, roles));
     let token = nodes[0].command(&["admin-token", "--read-only"]).success();
     let admins = nodes.each_ref().map(|it| Http::at(it.process.listener("admin"), token.trim()));
