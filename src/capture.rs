@@ -11,6 +11,7 @@ use crate::output::{complain, counted, defuse, printable};
 use crate::target::Target;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  smsluice capture acme --for 10m")]
 pub struct Options {
     /// A customer or a supplier
     account: String,

@@ -15,8 +15,8 @@ use tracing_subscriber::prelude::*;
 use crate::output::{defuse, printable};
 
 /// Libraries whose chatter means nothing to an operator, and may quote what they store or send.
-const QUIET_TARGETS: [&str; 8] =
-    ["fjall", "lsm_tree", "hyper", "hyper_util", "reqwest", "rustls", "russh", "russh_sftp"];
+const QUIET_TARGETS: [&str; 9] =
+    ["fjall", "lsm_tree", "sfa", "hyper", "hyper_util", "reqwest", "rustls", "russh", "russh_sftp"];
 
 #[derive(Clone, Copy, clap::Args)]
 #[group(id = "log")]

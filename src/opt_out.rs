@@ -11,6 +11,7 @@ use crate::target::Target;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Say whether a handset has opted out of a customer's messages
+    #[command(after_help = "Example:\n  smsluice opt-out show acme +447700900123")]
     Show(Options),
     /// Opt a handset out, as its STOP would
     Add(Options),

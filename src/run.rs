@@ -80,12 +80,6 @@ fn open(settings: &catalogue::Listener, descriptors: usize) -> Result<Arc<Door>>
 
 /// The admin port's twin, if it has one.
 pub fn admin_tls(admin: &catalogue::Admin) -> Result<Option<(TcpListener, tls::Acceptor)>> {
-    if !admin.listen.ip().is_loopback() {
-        tracing::warn!(
-            "admin.listen is not on loopback and has no TLS, so tokens that are sent to it can be \
-             read on the way; use it for health checks, and [admin.tls] for the rest"
-        );
-    }
     let Some(tls) = &admin.tls else { return Ok(None) };
     let secure = listen("admin.tls", tls.listen)?;
     tracing::info!("admin.tls: listening on {}", secure.local_addr()?);

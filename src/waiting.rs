@@ -18,7 +18,12 @@ pub async fn answer_checks(listener: &TcpListener) -> Result<Infallible> {
     let answer = |status, text| get(async move || (status, [(header::CONNECTION, "close")], text));
     let routes = Router::new()
         .route("/healthz", answer(StatusCode::OK, "ok\n"))
-        .route("/readyz", answer(StatusCode::SERVICE_UNAVAILABLE, "waiting for the catalogue\n"));
+        .route("/readyz", answer(StatusCode::SERVICE_UNAVAILABLE, "waiting for the catalogue\n"))
+        .fallback(async || {
+            let detail = "the node is waiting for the catalogue, and can judge no token yet";
+            let problem = web::Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail);
+            ([(header::CONNECTION, "close")], problem)
+        });
     axum::serve(listener, routes).await?;
     bail!("the admin listener stopped by itself")
 }

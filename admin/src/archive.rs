@@ -3,6 +3,7 @@
 //! A node answers from it, and so does a command that finds no node running. Every call blocks.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -12,6 +13,9 @@ use parking_lot::Mutex;
 use web::Problem;
 
 use crate::{Reply, Seat};
+
+/// While no broker answers, each turn at the store is long, and callers must not pile up.
+const TURN_WAIT: Duration = Duration::from_secs(30);
 
 pub struct Archive {
     pub site: Site,
@@ -31,7 +35,12 @@ impl Archive {
         writes: bool,
         work: impl FnOnce(&mut Store) -> Result<T, Problem>,
     ) -> Result<T, Problem> {
-        let mut slot = self.store.lock();
+        let mut slot = self.store.try_lock_for(TURN_WAIT).ok_or_else(|| {
+            Problem::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the catalogue is slow to read; try again",
+            )
+        })?;
         // One that fails is opened again, which tells the cause if it lasts. An empty one may
         // have no key yet.
         let is_sound = |store: &mut Store| store.catch_up().is_ok() && store.latest_id() != 0;

@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use axum::Extension;
@@ -71,6 +71,7 @@ pub(crate) async fn guard(
         }
     })?;
     connection.has_shown_token.store(true, Relaxed);
+    warn_if_exposed(&connection);
     let caller = Caller { role, address: connection.from };
     head.extensions.insert(caller);
 
@@ -113,6 +114,18 @@ fn admit(seat: &Seat, headers: &HeaderMap, needed: Role) -> Result<Role, Problem
     Err(Problem::new(StatusCode::UNAUTHORIZED, detail))
 }
 
+fn warn_if_exposed(Connection { from, has_tls, .. }: &Connection) {
+    static WARNING: Once = Once::new();
+    if !has_tls && !from.is_loopback() {
+        WARNING.call_once(|| {
+            tracing::warn!(
+                "{from} sent an admin token without TLS; unless that network is private, use \
+                 [admin.tls], and then `smsluice admin-token --replace`"
+            );
+        });
+    }
+}
+
 /// The browser's own verdict comes first, since a proxy may have rewritten `Host`.
 fn is_cross_site(headers: &HeaderMap) -> bool {
     if let Some(site) = headers.get("sec-fetch-site") {
@@ -145,12 +158,13 @@ async fn as_problem(response: Response) -> Response {
     if status.as_u16() < 400 || kind.is_some_and(|kind| kind == Problem::CONTENT_TYPE) {
         return response;
     }
+    let allowed = response.headers().get(header::ALLOW).map(|it| [(header::ALLOW, it.clone())]);
     let text = to_bytes(response.into_body(), LONGEST_COMPLAINT).await.unwrap_or_default();
     let detail = match status {
         StatusCode::METHOD_NOT_ALLOWED => "this path takes other methods".into(),
         _ => String::from_utf8_lossy(&text),
     };
-    Problem::new(status, detail).into_response()
+    (allowed, Problem::new(status, detail)).into_response()
 }
 
 /// The console's files bring their own policy and caching.

@@ -32,6 +32,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// In the extensions of each of its requests.
 pub(crate) struct Connection {
     pub from: IpAddr,
+    pub has_tls: bool,
     pub has_shown_token: AtomicBool,
 }
 
@@ -73,7 +74,11 @@ async fn accept(listener: TcpListener, acceptor: Option<tls::Acceptor>, routes: 
             open.remove(stranger.unwrap_or(0));
         }
         let from = from.ip().to_canonical();
-        let connection = Arc::new(Connection { from, has_shown_token: false.into() });
+        let connection = Arc::new(Connection {
+            from,
+            has_tls: acceptor.is_some(),
+            has_shown_token: false.into(),
+        });
         let running = run(stream, acceptor.clone(), connection.clone(), routes.clone());
         let task = tokio::spawn(async move {
             if let Err(error) = running.await {

@@ -210,7 +210,8 @@ impl Dispatch {
         if reply.customer.is_none() && self.warn_from <= cx.now() {
             self.warn_from = cx.now() + WARNING_INTERVAL;
             tracing::warn!(
-                "no customer has the number or the keyword of MO {} to \"{}\"; it and any like it \
+                supplier = mo.supplier, message_id = %mo.id,
+            "no customer has the number or the keyword of MO {} to \"{}\"; it and any like it \
                  are kept until one does",
                 mo.id,
                 mo.header.destination.escape_ascii()

@@ -89,7 +89,7 @@ impl Worker {
         if self.current.is_some() && store.manifests().iter().all(|it| it.id != self.seen) {
             tracing::error!(
                 "the catalogue's history is gone from {}. This node keeps its version until a new \
-                 one is published; restart it soon, since `smsluice status` may not see it",
+                 one is published; restart it soon, or its audit trail may be lost",
                 self.site.name()
             );
         }

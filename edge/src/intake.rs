@@ -24,6 +24,16 @@ pub struct Origin<'a> {
     pub profile: &'a Profile,
 }
 
+impl Origin<'_> {
+    pub(crate) fn customer(&self) -> Option<&str> {
+        (self.direction == Direction::Mt).then_some(self.account)
+    }
+
+    pub(crate) fn supplier(&self) -> Option<&str> {
+        self.customer().is_none().then_some(self.account)
+    }
+}
+
 /// An error is the status with which to refuse the PDU.
 pub fn intake(sm: Sm, origin: Origin, id: Id, now: Timestamp) -> Result<Part, Status> {
     let (scheduled_at, valid_until) = match origin.direction {

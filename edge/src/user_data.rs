@@ -53,6 +53,8 @@ pub(crate) fn read(
             && let Some(count) = count_for_log(&ZERO_FILLINGS)
         {
             tracing::warn!(
+                customer = origin.customer(),
+                supplier = origin.supplier(),
                 "packed text from {} ends in seven zero bits ({count} such so far), which are \
                  dropped as filling; to end a message with @ there, the peer must add a CR",
                 origin.account
@@ -86,6 +88,8 @@ fn unflagged(user_data: &Bytes, origin: Origin) -> (Option<Concat>, Segment) {
         }
         if let Some(count) = count_for_log(&UNFLAGGED_HEADERS) {
             tracing::warn!(
+                customer = origin.customer(),
+                supplier = origin.supplier(),
                 "a part from {} seems to start with a header but has no UDHI bit ({count} such so \
                  far), so it is passed on as it is; if handsets show stray characters, set \
                  guess_udh = true in that profile",

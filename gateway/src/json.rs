@@ -35,6 +35,5 @@ impl From<events::State> for State {
 }
 
 pub fn time(at: Timestamp) -> String {
-    let time = i64::try_from(at.0).ok().and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
-    format!("{:.3}", time.unwrap_or(jiff::Timestamp::MAX))
+    web::time(at.0)
 }

@@ -128,7 +128,8 @@ impl Quota {
 
     fn refuse(&self, customer: &Customer, limit: Limit, now: Instant) -> Limit {
         if let Some(skipped) = self.complaints.allow(now) {
-            tracing::warn!("customer {}: told to try later, as {limit}{skipped}", customer.name);
+            let customer = &customer.name;
+            tracing::warn!(customer, "customer {customer}: told to try later, as {limit}{skipped}");
         }
         limit
     }

@@ -82,6 +82,7 @@ impl Advice {
         let evidence = self.0.entry(supplier.to_owned()).or_default();
         if let Some(settings) = evidence.vote(finding.settings.as_deref(), now) {
             tracing::warn!(
+                supplier,
                 "supplier {supplier}: its receipts match no message, but would with {settings} \
                  under [suppliers.{supplier}.profile]; they are kept, and join once that is set"
             );
@@ -100,6 +101,7 @@ impl Advice {
         evidence.at_odds += 1;
         if evidence.quiet_on_states.is_over(now) {
             tracing::warn!(
+                supplier,
                 "supplier {supplier}: receipts give one state in their TLV and another in their \
                  text ({} so far); receipt_trusts in its profile says which counts",
                 evidence.at_odds

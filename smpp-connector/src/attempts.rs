@@ -141,6 +141,7 @@ impl Attempts {
         }
         let since = since.unwrap_or_else(|| {
             tracing::warn!(
+                supplier,
                 "supplier {supplier} has a queue but is not in the catalogue; unless it is added \
                  within {UNKNOWN_GRACE:?}, it counts as removed"
             );
@@ -207,6 +208,7 @@ impl Attempts {
         if !std::mem::replace(&mut self.has_warned, true) {
             let name = &outbound.message.supplier;
             tracing::warn!(
+                supplier = name,
                 "supplier {name} is removed: rerouting its queue, and rejecting what has no route"
             );
         }

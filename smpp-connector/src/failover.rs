@@ -130,7 +130,8 @@ impl Failover {
             return Some(outbound);
         }
         if self.standing == Standing::Failing && self.monitor.probes_with(message.id, cx.now()) {
-            tracing::info!("supplier {}: probing it with a message", self.supplier);
+            let (supplier, id) = (&self.supplier, message.id);
+            tracing::info!(supplier, message_id = %id, "supplier {supplier}: probing it with a message");
             self.unpublished.push((Kind::SupplierProbed, cx.now()));
             self.publish(cx);
             return Some(outbound);
@@ -205,16 +206,19 @@ impl Failover {
             Standing::Unknown => return,
             standing if standing == self.announced => return,
             Standing::Down => {
-                tracing::warn!("supplier {name} is down: {STEPPING}");
+                tracing::warn!(supplier = name, "supplier {name} is down: {STEPPING}");
                 Kind::SupplierDown
             }
             Standing::Failing => {
-                tracing::warn!("supplier {name} is bound but takes nothing: {STEPPING}");
+                tracing::warn!(
+                    supplier = name,
+                    "supplier {name} is bound but takes nothing: {STEPPING}"
+                );
                 Kind::SupplierFailing
             }
             Standing::Up => {
                 let how = if has_lapsed { ", for want of a message to probe it with" } else { "" };
-                tracing::info!("supplier {name} is restored{how}");
+                tracing::info!(supplier = name, "supplier {name} is restored{how}");
                 Kind::SupplierRestored
             }
         };

@@ -24,6 +24,7 @@ pub struct Options {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show what waits for each supplier, with pauses, moves and purges
+    #[command(after_help = "Example:\n  smsluice queue list --supplier carrier --older-than 1h")]
     List {
         #[command(flatten)]
         common: Common,

@@ -18,6 +18,7 @@ use crate::target::Target;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Say where a message would go, by which route, in how many parts, and why not elsewhere
+    #[command(after_help = "Example:\n  smsluice route explain --customer acme --to +447700900123")]
     Explain(Explain),
 }
 

@@ -193,6 +193,24 @@ fn each_account_shows_its_binds_its_last_refusal_and_what_waits() {
 }
 
 #[test]
+fn a_log_in_json_names_accounts_in_fields_and_grows_with_no_message() {
+    let (_carrier, mut gateway) = start(Engine::Embedded, "");
+    gateway.stop();
+    gateway.launch_with(&["--log-format", "json", "--log-level", "trace"]);
+    gateway.await_status("/readyz", 200);
+    let acme = gateway.transceiver();
+    acme.expect_delivered(&acme.send_many(100));
+    gateway.stop();
+
+    let log = gateway.process().stderr();
+    let lines = Vec::from_iter(log.lines().map(|it| serde_json::from_str::<Value>(it).expect(it)));
+    assert!(lines.len() < 50, "{log}");
+    for (field, name) in [("customer", "acme"), ("supplier", "carrier")] {
+        assert!(lines.iter().any(|line| line[field] == name), "{log}");
+    }
+}
+
+#[test]
 fn a_supplier_that_cannot_be_reached_says_why() {
     let (_port, gateway) = start_without_supplier(Engine::Embedded, "");
     let reader = Operator::of(&gateway, "read-only-token");

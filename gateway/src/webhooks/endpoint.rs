@@ -129,13 +129,19 @@ impl Endpoint {
         if let Some(failure) = failure {
             self.breaker.failed(&failure, call.is_retry, now);
             if let Some(skipped) = self.hush.allow(now) {
-                tracing::warn!("customer {customer}: webhook at {origin}: {failure}{skipped}");
+                tracing::warn!(
+                    customer,
+                    "customer {customer}: webhook at {origin}: {failure}{skipped}"
+                );
                 self.is_blamed = true;
             }
         } else {
             self.breaker.succeeded(self.most);
             if std::mem::take(&mut self.is_blamed) {
-                tracing::info!("customer {customer}: webhook at {origin} acknowledges again");
+                tracing::info!(
+                    customer,
+                    "customer {customer}: webhook at {origin} acknowledges again"
+                );
             }
         }
     }
