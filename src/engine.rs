@@ -79,7 +79,9 @@ fn topology(config: &Config, roles: &Roles, view: &View, monitor: &Monitor) -> T
         topology = topology.stage_per_key(&OUTBOUND, suppliers, connector);
     }
     if roles.has(Role::Receipts) {
-        topology = topology.stage(&RESULTS, with(view, Receipts::new));
+        let include_text = config.events.include_text;
+        let receipts = move |view: View| Receipts::new(view).keeping_echo(include_text);
+        topology = topology.stage(&RESULTS, with(view, receipts));
     }
     if roles.has(Role::Gateway) {
         topology = topology.stage(&REQUESTS, gateway::Idempotency::default);

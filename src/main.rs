@@ -33,6 +33,7 @@ mod stats;
 mod status;
 mod target;
 mod token;
+mod trace;
 mod versions;
 mod waiting;
 mod watch;
@@ -77,6 +78,9 @@ enum Command {
     AdminToken(access::TokenOptions),
     /// List who changed what, on all nodes
     Audit(audit::Options),
+    /// Find a message by an id or a phone number, and show what happened to it
+    #[command(after_help = trace::AFTER_HELP)]
+    Trace(trace::Options),
     /// List, pause, resume, move or purge the messages that wait for suppliers
     Queue(queue::Options),
     /// Try a message against the routes, without sending it
@@ -141,6 +145,7 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::Audit(options) => block_on(audit::run(options)),
         Command::Stats(options) => block_on(stats::run(options)),
         Command::Alerts(options) => block_on(alerts::run(options)),
+        Command::Trace(options) => block_on(trace::run(options)),
         Command::Queue(options) => block_on(queue::run(options)),
         Command::Route(command) => block_on(route::run(command)),
         Command::Price(options) => block_on(price::run(options)),

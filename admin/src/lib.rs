@@ -22,6 +22,7 @@ pub mod rates;
 pub mod routes;
 mod server;
 pub mod status;
+pub mod traces;
 pub mod traffic;
 mod trial;
 pub mod versions;
@@ -107,6 +108,7 @@ fn api() -> OpenApiRouter<Backend> {
         .merge(routes::api())
         .merge(status::api())
         .merge(traffic::api())
+        .merge(traces::api())
         .merge(trial::api())
         .merge(versions::api())
 }

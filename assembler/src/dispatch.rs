@@ -158,6 +158,7 @@ impl Dispatch {
             message.contents.clear();
             fail(message, cause, cx);
         } else {
+            proto::journal::note_schedule(cx, message.id, scheduled_at);
             let tries = Tries { not_before: scheduled_at, ..Tries::default() };
             Outbound { message, tries }.emit(cx);
         }
@@ -237,6 +238,7 @@ impl Dispatch {
             ..message.event(Kind::Accepted, State::Pending, cx.now())
         };
         publish(cx, &event);
+        proto::journal::note_submission(cx, message);
         self.route_name = event.route;
     }
 }

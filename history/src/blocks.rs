@@ -1,7 +1,9 @@
 //! A span's rows: one head, and the chunks that it lists.
 
+use std::ops::RangeInclusive;
+
 use proto::history::{Chunk, Head};
-use proto::journal::entries;
+use proto::journal::{Entry, entries};
 use stream::{Context, DueRow, Error, Result, Table, Timestamp};
 
 const HEADS: Table<Head> = Table::new(0);
@@ -62,11 +64,16 @@ impl Block {
     }
 
     pub fn bytes(&self) -> u64 {
-        let Head { ranges, chunk_bytes, loose, .. } = &self.head;
+        let Head { ranges, chunk_bytes, loose, index_bytes, .. } = &self.head;
         match chunk_bytes + loose.len() as u64 {
             0 => 0,
-            values => values + (1 + ranges.len() as u64) * ROW_BYTES,
+            values => values + index_bytes + (1 + ranges.len() as u64) * ROW_BYTES,
         }
+    }
+
+    /// Counts its share of the index in its size.
+    pub fn charge(&mut self, index_bytes: u64) {
+        self.head.index_bytes += index_bytes;
     }
 
     pub fn append(&mut self, new: &[u8], cx: &mut Context) {
@@ -82,46 +89,104 @@ impl Block {
             if end == all.len() || end - start >= CHUNK_BYTES {
                 let compressed_entries = lz4_flex::compress_prepend_size(&all[start..end]);
                 self.head.chunk_bytes += compressed_entries.len() as u64;
-                let key = self.chunk_key(self.head.ranges.len());
-                CHUNKS.insert(cx, key.as_flattened(), &Chunk { compressed_entries }, None);
+                let key = chunk_key(self.span, self.head.ranges.len());
+                CHUNKS.insert(cx, &key, &Chunk { compressed_entries }, None);
                 self.head.ranges.push(u32::from(least) << 16 | u32::from(greatest));
                 (start, least, greatest) = (end, u16::MAX, 0);
             }
         }
     }
 
-    /// Visits the runs of entries that may have this offset, or with `None` all of them.
-    pub fn read(
-        &self,
-        offset: Option<u16>,
-        cx: &Context,
-        mut visit: impl FnMut(&[u8]),
+    /// `tail` has the span's entries that are not yet here.
+    pub fn reading(&self, tail: &[u8]) -> Reading {
+        let Head { ranges, loose, edition, .. } = &self.head;
+        let rest = Some([loose, tail].concat());
+        Reading { span: self.span, edition: *edition, rest, ranges: ranges.clone() }
+    }
+
+    /// Removes entries from one chunk, or with `None` from the loose ones.
+    pub fn remove(
+        &mut self,
+        chunk: Option<usize>,
+        mut goes: impl FnMut(&Entry) -> bool,
+        cx: &mut Context,
     ) -> Result<()> {
-        for (number, range) in self.head.ranges.iter().enumerate() {
-            if offset.is_none_or(|it| ((range >> 16) as u16..=*range as u16).contains(&it)) {
-                visit(&unpack(CHUNKS.get(cx, self.chunk_key(number).as_flattened())?)?);
+        let mut sift = |run: &[u8]| {
+            let mut left = Vec::with_capacity(run.len());
+            entries(run).filter(|it| !goes(it)).for_each(|it| left.extend_from_slice(it.bytes));
+            (left.len() < run.len()).then_some(left)
+        };
+        let Some(number) = chunk else {
+            if let Some(left) = sift(&self.head.loose) {
+                self.head.loose = left;
             }
-        }
-        visit(&self.head.loose);
-        Ok(())
+            return Ok(());
+        };
+        let key = chunk_key(self.span, number);
+        let Some(old) = CHUNKS.get(cx, &key)? else { return Ok(()) };
+        let Some(left) = sift(&unpack(&old)?) else { return Ok(()) };
+        let compressed_entries = lz4_flex::compress_prepend_size(&left);
+        self.head.chunk_bytes += compressed_entries.len() as u64;
+        self.head.chunk_bytes -= old.compressed_entries.len() as u64;
+        CHUNKS.put(cx, &key, &Chunk { compressed_entries }, None)
     }
 
     /// Removes the chunks, and returns every entry.
     pub fn drain(&mut self, cx: &mut Context) -> Result<Vec<Vec<u8>>> {
-        let Head { ranges, loose, .. } = std::mem::take(&mut self.head);
-        let chunks = (0..ranges.len())
-            .map(|number| unpack(CHUNKS.take(cx, self.chunk_key(number).as_flattened())?));
+        let empty = Head { edition: cx.now().0, ..Head::default() };
+        let Head { ranges, loose, .. } = std::mem::replace(&mut self.head, empty);
+        let chunks = (0..ranges.len()).map(|number| {
+            unpack(&CHUNKS.take(cx, &chunk_key(self.span, number))?.ok_or_else(damaged)?)
+        });
         chunks.chain([Ok(loose)]).collect()
-    }
-
-    fn chunk_key(&self, number: usize) -> [[u8; 8]; 2] {
-        [self.span, number as u64].map(u64::to_be_bytes)
     }
 }
 
-fn unpack(chunk: Option<Chunk>) -> Result<Vec<u8>> {
-    let packed = chunk.ok_or_else(damaged)?.compressed_entries;
-    lz4_flex::decompress_size_prepended(&packed).map_err(|_| damaged())
+/// A pass over the entries that a span had at one moment, the last filed first. It may pause
+/// between any two runs.
+pub struct Reading {
+    span: u64,
+    edition: u64,
+    /// The entries that are in no chunk.
+    rest: Option<Vec<u8>>,
+    /// Of the chunks that are left.
+    ranges: Vec<u32>,
+}
+
+impl Reading {
+    /// Passes over chunks whose range of offsets is not wanted.
+    pub fn next_run(
+        &mut self,
+        wants: impl Fn(RangeInclusive<u16>) -> bool,
+        cx: &Context,
+    ) -> Result<Option<Vec<u8>>> {
+        if let Some(rest) = self.rest.take() {
+            return Ok(Some(rest));
+        }
+        let Some(number) = self.next_chunk(wants) else { return Ok(None) };
+        // Retention may have taken the whole span during a pause.
+        let chunk = CHUNKS.get(cx, &chunk_key(self.span, number))?;
+        chunk.map(|chunk| unpack(&chunk)).transpose()
+    }
+
+    pub fn next_chunk(&mut self, wants: impl Fn(RangeInclusive<u16>) -> bool) -> Option<usize> {
+        let number = self.ranges.iter().rposition(|it| wants((it >> 16) as u16..=*it as u16));
+        self.ranges.truncate(number.unwrap_or(0));
+        number
+    }
+
+    /// Retention has written the span anew.
+    pub fn is_outdated(&self, cx: &Context) -> Result<bool> {
+        Ok(Block::get(self.span, cx)?.is_some_and(|block| block.head.edition != self.edition))
+    }
+}
+
+fn chunk_key(span: u64, number: usize) -> [u8; 16] {
+    (u128::from(span) << 64 | number as u128).to_be_bytes()
+}
+
+fn unpack(chunk: &Chunk) -> Result<Vec<u8>> {
+    lz4_flex::decompress_size_prepended(&chunk.compressed_entries).map_err(|_| damaged())
 }
 
 fn damaged() -> Error {

@@ -53,7 +53,7 @@ impl Sieve {
                 Mark::Accepted => 1,
                 Mark::Ended if self.has_just_ended(entry) => 1,
                 Mark::Ended => -1,
-                Mark::OtherEvent | Mark::Pointer => continue,
+                _ => continue,
             };
             let balance = open.entry(entry.slot).or_default();
             *balance += change;

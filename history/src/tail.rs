@@ -58,6 +58,10 @@ impl Tail {
         self.spans.get(&span).map_or(&[], Vec::as_slice)
     }
 
+    pub fn spans(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.spans.iter().map(|(span, run)| (*span, run.as_slice()))
+    }
+
     pub fn due_at(&self) -> Option<Timestamp> {
         let is_full =
             self.bytes >= MOST_BYTES || self.rows >= MOST_ROWS || self.spans.len() >= MOST_SPANS;

@@ -1,6 +1,8 @@
+mod erasing;
+mod searching;
+
 use std::time::Duration;
 
-use prost::Message as _;
 use proto::Ids;
 use proto::events::{Cause, Direction, Event, Kind, State};
 use proto::history::{Journal, Question, ShortId, Timeline, question::About};
@@ -85,11 +87,15 @@ impl Rig {
     }
 
     fn ask_about(&mut self, about: About) -> Timeline {
+        self.answer(about)
+    }
+
+    fn answer<A: stream::Record>(&mut self, about: About) -> A {
         let mut out = Outgoing::default();
         let question = Question { node: ASKER.node, port: ASKER.port, about: Some(about) };
         out.tell(&JOURNAL, b"", Reach::Cluster, &question);
         self.driver.apply(&mut out);
-        Timeline::decode(self.driver.take_notes(ASKER).remove(0)).unwrap()
+        A::decode(self.driver.take_notes(ASKER).remove(0)).unwrap()
     }
 
     fn ask(&mut self, id: Id) -> Timeline {
@@ -207,6 +213,7 @@ fn a_short_id_leads_only_its_customer_to_the_whole_one_until_the_retention_ends(
 
 #[test]
 fn a_slow_gateway_and_scattered_receipts_leave_a_row_for_each_span() {
+    const INDEX_ROWS: usize = 4;
     let mut rig = Rig::roomy();
     let mut ids = Vec::new();
     for _ in 0..400 {
@@ -219,7 +226,11 @@ fn a_slow_gateway_and_scattered_receipts_leave_a_row_for_each_span() {
     fastrand::shuffle(&mut ids);
     ids.iter().for_each(|id| rig.tell([rig.event(*id, 2, Kind::Ended)]));
     rig.driver.advance(60 * SECOND);
-    assert!(rig.driver.rows() <= 22, "{} rows for 40 seconds of ids", rig.driver.rows());
+    assert!(
+        rig.driver.rows() <= 22 + INDEX_ROWS,
+        "{} rows for 40 seconds of ids",
+        rig.driver.rows()
+    );
     assert!(ids.iter().all(|id| rig.sequences(*id) == [1, 2]));
 }
 
@@ -250,7 +261,7 @@ fn the_oldest_messages_make_room_for_new_ones() {
     let kept = Vec::from_iter(rounds.iter().map(|id| !rig.ask(*id).events.is_empty()));
     assert!(kept.is_sorted() && !kept[15] && kept[28], "{kept:?}");
     assert!(rig.ask(rounds[15]).is_past_retention);
-    assert!(rows[29] <= rows[10] + 2, "{rows:?}");
+    assert!(rows[20..].iter().max() <= rows[..12].iter().max(), "{rows:?}");
 }
 
 #[test]
@@ -298,7 +309,7 @@ fn a_damaged_record_hides_no_other() {
     let span = rig.id().span();
     for (span, entries) in [(span, vec![0, 0, 0, 9]), (span, vec![9; 40]), (u64::MAX, vec![0; 14])]
     {
-        rig.driver.send(&JOURNAL, b"", &Journal { span, entries, shortening: None });
+        rig.driver.send(&JOURNAL, b"", &Journal { span, entries, ..Journal::default() });
     }
     let id = rig.finished(1)[0];
     rig.driver.advance(60 * SECOND);
@@ -306,9 +317,9 @@ fn a_damaged_record_hides_no_other() {
 }
 
 #[test]
-fn a_busy_gateways_message_takes_under_64_bytes() {
+fn a_busy_gateways_message_takes_under_72_bytes() {
     const MESSAGES: u64 = 4000;
-    let mut rig = Rig::new(DAY, 64 * MESSAGES);
+    let mut rig = Rig::new(DAY, 72 * MESSAGES);
     let mut binds = [(); 4].map(|()| Ids::default());
     let mut ids = Vec::new();
     for round in 0..MESSAGES / 200 {

@@ -8,17 +8,23 @@
 //! | 3 | The length of the body |
 //! | 8 | The low half of the id |
 //! | 2 | The id's *offset*: milliseconds into its span |
-//! | | The body: some fields of an [`Event`], or for a pointer its message's id and expiry |
+//! | | The body: some fields of an [`Event`] and an [`Extra`], or for a pointer its message's id and expiry |
 //!
 //! What neighbours share stands together, so that compression finds it.
 
+mod extras;
+
 use bytes::{Buf, BufMut};
+pub use extras::{
+    UNMATCHED_KEY, note_ending, note_receipt, note_resending, note_schedule, note_submission,
+    note_unmatched,
+};
 use prost::Message as _;
 use prost::encoding::{int32, string, uint32, uint64};
 use stream::{Context, Outgoing, Timestamp};
 
 use crate::events::{Direction, Event, Kind};
-use crate::history::{Journal, ShortId, Shortening};
+use crate::history::{Extra, Journal, ShortId, Shortening};
 use crate::records::{Id, Part};
 use crate::topics::JOURNAL;
 
@@ -35,7 +41,7 @@ pub fn start_of(span: u64) -> Timestamp {
     Timestamp(span.saturating_mul(SPAN_MILLIS))
 }
 
-/// What retention needs to know of an entry without reading it.
+/// What retention and the index need to know of an entry without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
     Accepted,
@@ -43,13 +49,65 @@ pub enum Mark {
     OtherEvent,
     /// From the id of a later part, or of an alias, to its message.
     Pointer,
+    Sent,
+    Rerouted,
+    /// No event, but more about the message.
+    Extra,
+    /// From the supplier.
+    Receipt,
+    /// The operator had the customer's receipts sent again.
+    Resent,
+    /// All that is left of a message that was erased.
+    Erased,
+}
+
+impl Mark {
+    const ALL: [Self; 10] = {
+        use Mark::*;
+        [Accepted, Ended, OtherEvent, Pointer, Sent, Rerouted, Extra, Receipt, Resent, Erased]
+    };
+
+    pub fn is_event(self) -> bool {
+        matches!(
+            self,
+            Self::Accepted | Self::Ended | Self::OtherEvent | Self::Sent | Self::Rerouted
+        )
+    }
 }
 
 /// Tells apart the ids of one span.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot {
     pub offset: u16,
     low: u64,
+}
+
+impl Slot {
+    /// No slot with this offset sorts before it.
+    pub fn first_at(offset: u16) -> Self {
+        Self { offset, low: 0 }
+    }
+
+    pub fn time(self, span: u64) -> Timestamp {
+        Timestamp(start_of(span).0.wrapping_add(self.offset.into()))
+    }
+
+    /// Only a message's first event has its tag.
+    pub fn id(self, span: u64, tag: u16) -> Id {
+        Id { high: self.time(span).0 << 16 | u64::from(tag), low: self.low }
+    }
+
+    /// Adds an entry to a run of them.
+    pub fn write(self, mark: Mark, out: &mut Vec<u8>, write_body: impl FnOnce(&mut Vec<u8>)) {
+        let start = out.len();
+        out.put_u32(0);
+        out.put_u64(self.low);
+        out.put_u16(self.offset);
+        write_body(out);
+        // A message has at most 255 parts, whose ids and URLs are bounded, so the length fits.
+        let first = (mark as u32) << 24 | (out.len() - start - HEADER_BYTES) as u32;
+        out[start..start + 4].copy_from_slice(&first.to_be_bytes());
+    }
 }
 
 impl Id {
@@ -84,21 +142,28 @@ pub struct Entry<'a> {
 
 /// The entries in `bytes`, up to the first that is damaged.
 pub fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<'_>> {
-    const MARKS: [Mark; 4] = [Mark::Accepted, Mark::Ended, Mark::OtherEvent, Mark::Pointer];
     std::iter::from_fn(move || {
         let mut header = &bytes.first_chunk::<HEADER_BYTES>()?[..];
         let first = header.get_u32();
-        let (mark, length) = (*MARKS.get(first as usize >> 24)?, first as usize & 0xFF_FFFF);
+        let (mark, length) = (*Mark::ALL.get(first as usize >> 24)?, first as usize & 0xFF_FFFF);
         let slot = Slot { low: header.get_u64(), offset: header.get_u16() };
         Some(Entry { mark, slot, bytes: bytes.split_off(..HEADER_BYTES + length)? })
     })
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    pub fn body(&self) -> &'a [u8] {
+        &self.bytes[HEADER_BYTES..]
+    }
+
+    pub fn extra(&self) -> Option<Extra> {
+        Extra::decode((self.mark != Mark::Pointer).then(|| self.body())?).ok()
+    }
+
+    /// An entry that is no event may still have some of an event's fields.
     pub fn event(&self, span: u64) -> Option<Event> {
-        let body = (self.mark != Mark::Pointer).then(|| &self.bytes[HEADER_BYTES..])?;
-        let mut event = Event::decode(body).ok()?;
-        let base = start_of(span).0.wrapping_add(self.slot.offset.into());
+        let mut event = Event::decode((self.mark != Mark::Pointer).then(|| self.body())?).ok()?;
+        let base = self.slot.time(span).0;
         event.time = base.wrapping_add(event.time);
         if self.mark == Mark::Accepted {
             event.accepted_at = base.wrapping_sub(event.accepted_at);
@@ -111,7 +176,7 @@ impl Entry<'_> {
 
     /// A pointer's message, and the end of that message's validity.
     pub fn target(&self) -> Option<(Id, Timestamp)> {
-        let mut body = (self.mark == Mark::Pointer).then(|| &self.bytes[HEADER_BYTES..])?;
+        let mut body = (self.mark == Mark::Pointer).then(|| self.body())?;
         let (lifetime, high) = (body.try_get_u64().ok()?, body.try_get_u64().ok()?);
         let message = Id { high, low: body.try_get_u64().ok()? };
         Some((message, Timestamp(message.time().0.wrapping_add(lifetime))))
@@ -124,9 +189,11 @@ pub(crate) fn record(cx: &mut Context, event: &Event) {
     let mark = match event.kind() {
         Kind::Accepted => Mark::Accepted,
         Kind::Ended => Mark::Ended,
+        Kind::Sent => Mark::Sent,
+        Kind::Rerouted => Mark::Rerouted,
         _ => Mark::OtherEvent,
     };
-    add(cx, id, mark, |out| write_event(event, id.time().0, out));
+    add(cx, id, mark, |out| write_event(event, id, out));
     let others = event.part_ids.iter().filter(|part| **part != event.message_id);
     for part in others.filter_map(|part| Id::parse(part.as_bytes())) {
         point(cx, part, id, event.expires_at);
@@ -153,24 +220,19 @@ pub fn note_short_id(part: &Part, out: &mut Outgoing) {
 }
 
 fn add(cx: &mut Context, id: Id, mark: Mark, write_body: impl FnOnce(&mut Vec<u8>)) {
-    let (span, slot) = (id.span(), id.slot());
-    let fits = |open: &Journal| open.span == span && open.entries.len() < RECORD_BYTES;
+    let span = id.span();
+    let fits = |open: &Journal| {
+        open.span == span && open.entries.len() < RECORD_BYTES && open.unmatched.is_empty()
+    };
     let record = cx.gather(&JOURNAL, &span.to_be_bytes(), fits);
     record.span = span;
-    let out = &mut record.entries;
-    let start = out.len();
-    out.put_u32(0);
-    out.put_u64(slot.low);
-    out.put_u16(slot.offset);
-    write_body(out);
-    // A message has at most 255 parts, whose ids are clipped, so the length fits.
-    let first = (mark as u32) << 24 | (out.len() - start - HEADER_BYTES) as u32;
-    out[start..start + 4].copy_from_slice(&first.to_be_bytes());
+    id.slot().write(mark, &mut record.entries, write_body);
 }
 
 /// Writes the fields that history keeps, under their numbers in `Event`. The text is not one.
 /// Times count from the id's, which makes them short and alike.
-fn write_event(event: &Event, base: u64, out: &mut Vec<u8>) {
+fn write_event(event: &Event, id: Id, out: &mut Vec<u8>) {
+    let base = id.time().0;
     let text = |number, value: &String, out: &mut Vec<u8>| {
         if !value.is_empty() {
             string::encode(number, value, out);
@@ -181,11 +243,13 @@ fn write_event(event: &Event, base: u64, out: &mut Vec<u8>) {
             uint64::encode(number, &value, out);
         }
     };
+    // The index reads no further in a SENT than its ids.
+    string::encode_repeated(16, &event.supplier_ids, out);
     count(3, event.time.wrapping_sub(base), out);
     count(17, event.retry_at, out);
-    string::encode_repeated(16, &event.supplier_ids, out);
     let is_accepted = event.kind() == Kind::Accepted;
     if is_accepted {
+        count(101, id.high & 0xFFFF, out);
         text(9, &event.destination, out);
         text(8, &event.source, out);
         int32::encode(5, &event.direction, out);

@@ -68,7 +68,8 @@ impl Joins {
             }
             (best.map(|(_, Reverse(at))| join.parked.remove(at)), progress)
         })?;
-        if last.is_some() {
+        if let Some(last) = &last {
+            crate::unmatched::strike(last, cx);
             self.finished.add(&key);
         }
         last.iter().chain(&progress).try_for_each(|parked| self.remove_twin(parked, cx))?;

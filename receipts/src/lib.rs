@@ -9,6 +9,7 @@
 
 mod advice;
 mod charges;
+mod echo;
 mod finished;
 mod ids;
 mod join;

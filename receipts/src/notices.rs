@@ -75,6 +75,9 @@ pub fn report_unmatched(
     if is_reported {
         return;
     }
+    if review.is_none() {
+        crate::unmatched::list(receipt, None, false, cx);
+    }
     let is_redundant = is_redundant && detail.is_empty();
     let mut ids = vec![&receipt.tlv_id, &receipt.text_id];
     ids.dedup();

@@ -36,12 +36,22 @@ pub struct Receipts {
     joins: Joins,
     advice: Advice,
     rates: Rates,
+    /// Whether history may keep the message's text where a receipt repeats it.
+    pub(crate) keeps_echo: bool,
 }
 
 impl Receipts {
     pub fn new(view: impl Into<View>) -> Self {
         let (view, (till, joins, advice, rates)) = (view.into(), Default::default());
-        Self { catalogue: view.catalogue.clone(), view, till, joins, advice, rates }
+        Self {
+            catalogue: view.catalogue.clone(),
+            view,
+            till,
+            joins,
+            advice,
+            rates,
+            keeps_echo: false,
+        }
     }
 
     /// `group` is set for news that was sent on to its supplier's receipt group.
@@ -165,7 +175,11 @@ impl Receipts {
             sent_at,
         };
         let account = tracked.group.as_ref().unwrap_or(&message.supplier);
-        let (ending, progress) = self.joins.expect(Scope { account, settings }, awaited, cx)?;
+        let (mut ending, mut progress) =
+            self.joins.expect(Scope { account, settings }, awaited, cx)?;
+        for early in progress.iter_mut().chain(&mut ending) {
+            proto::journal::note_receipt(cx, message.id, index, None, early);
+        }
         for progress in progress {
             tracked.hear(progress.state());
         }
@@ -191,9 +205,11 @@ impl Receipts {
         self.joins.offer(scope, receipt, || wait(now, timers::parking(supplier)), cx)
     }
 
-    fn on_match(&mut self, (part, ending): Match, cx: &mut Context) -> Result<()> {
+    fn on_match(&mut self, (part, mut ending): Match, cx: &mut Context) -> Result<()> {
         let key = part.message.key();
         let Some(mut tracked) = MESSAGES.take(cx, &key)? else { return Ok(()) };
+        let told_id = tracked.sent().then_some(&part.supplier_id[..]);
+        proto::journal::note_receipt(cx, part.message, part.index, told_id, &mut ending);
         if ending.is_intermediate() {
             // Until the attempt closes, the connector counts the message's events.
             if tracked.hear(ending.state()) && tracked.sent() {
@@ -300,6 +316,7 @@ impl Receipts {
         let event = message.ending_event(Kind::Ended, &ending, cx.now());
         let event = event.with_money(message.price, message.cost);
         publish(cx, &event);
+        proto::journal::note_ending(cx, &message, &ending);
         // Only a message that came in several parts can have late aliases.
         if message.handles.len() > 1 {
             self.keep_ending(&message.id.key(), ending.clone(), cx);
@@ -344,7 +361,7 @@ impl Stage for Receipts {
     }
 
     fn process(&mut self, input: records::Result, cx: &mut Context) -> Result<()> {
-        self.on_news(input, None, &self.catalogue.load(), cx)
+        self.on_news(self.without_echo(input), None, &self.catalogue.load(), cx)
     }
 
     fn on_due(&mut self, row: DueRow, cx: &mut Context) -> Result<()> {

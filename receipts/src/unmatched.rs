@@ -1,9 +1,13 @@
 //! What becomes of a final receipt that stays parked.
 //!
-//! It is reviewed soon after it came, and again when its wait is over and it is reported. If other
-//! id settings would match it, it then stays for as long as its message may.
+//! It is reviewed soon after it came, when it goes on the operator's list, and again when its wait
+//! is over and it is reported. If other id settings would match it, it then stays for as long as its
+//! message may.
 
 use catalogue::Catalogue;
+use proto::history::Unmatched;
+use proto::journal::note_unmatched;
+use proto::records::Receipt;
 use proto::state::{Awaited, Parked, Review};
 use stream::{Context, DueRow, Result, Timestamp};
 
@@ -63,6 +67,9 @@ impl Reviewer<'_> {
         if is_first {
             if !review.is_redundant {
                 self.advice.weigh(&receipt.supplier, &finding, now);
+                let settings = finding.settings.clone();
+                let is_confirmed = !self.advice.confirmed(&receipt.supplier, finding).is_empty();
+                list(receipt, settings, is_confirmed, cx);
             }
         } else {
             let advice = self.advice.confirmed(&receipt.supplier, finding);
@@ -115,8 +122,23 @@ impl Reviewer<'_> {
 
     fn matched(&mut self, part: Awaited, parked: Parked, cx: &mut Context) -> Result<()> {
         self.joins.remove_twin(&parked, cx)?;
+        strike(&parked, cx);
         self.matches.push((part, parked.receipt.ending));
         Ok(())
+    }
+}
+
+/// Puts a receipt on the list that the operator sees.
+pub fn list(receipt: &Receipt, settings: Option<String>, is_confirmed: bool, cx: &mut Context) {
+    let (receipt, settings) = (receipt.clone(), settings.unwrap_or_default());
+    note_unmatched(cx, Unmatched { receipt, settings, is_confirmed, has_matched: false });
+}
+
+/// Takes a receipt that has matched off that list, if it has waited long enough to be on it.
+pub fn strike(parked: &Parked, cx: &mut Context) {
+    if parked.review.is_some() {
+        let receipt = parked.receipt.clone();
+        note_unmatched(cx, Unmatched { receipt, has_matched: true, ..Unmatched::default() });
     }
 }
 

@@ -1,4 +1,4 @@
-"""Takes the figures of docs/cluster.md and docs/queues.md, on loopback. Linux only."""
+"""Takes the figures of docs/cluster.md, queues.md and history.md, on loopback. Linux only."""
 
 import argparse
 import asyncio
@@ -15,6 +15,7 @@ from lab import ROOT, Lab, disk_mib
 from node import Node, cpu_seconds, until
 from peers import Customer, Link, Supplier
 from rates import rates
+from traces import traces
 
 QUEUED = 10_000
 # One round of enquire_links.
@@ -132,7 +133,7 @@ def seconds(times: list[float]) -> str:
 
 
 def main() -> None:
-    figures = {it.__name__: it for it in (failover, restore, idle, backlog, rates)}
+    figures = {it.__name__: it for it in (failover, restore, idle, backlog, rates, traces)}
     parser = argparse.ArgumentParser("python3 scripts/measure", description=__doc__)
     parser.add_argument("figure", choices=figures)
     parser.add_argument("--binary", type=Path, default=ROOT / "target/release/smsluice")
@@ -140,7 +141,7 @@ def main() -> None:
     parser.add_argument("--bootstrap", help="brokers that are running, in place of its own")
     parser.add_argument("--runs", type=int, default=3, help="of each failover or restart")
     parser.add_argument("--pending", type=int, default=1_000_000, help="receipts, for restore")
-    parser.add_argument("--size", type=int, default=2_000_000, help="messages, for backlog")
+    parser.add_argument("--size", type=int, default=2_000_000, help="messages, for backlog, traces")
     parser.add_argument("--rows", type=int, default=500_000, help="of each sheet, for rates")
     parser.add_argument("--engine", choices=["embedded", "kafka"], help="for backlog; default both")
     parser.add_argument("--no-move", action="store_true", help="end backlog before its move")

@@ -35,6 +35,8 @@ impl Inbound {
         }
         let Some(fields) = fields else { return Self::UnreadableReceipt };
         let (ending, is_at_odds) = ending(&fields, profile, now);
+        let (raw, echo_at) = fields.raw(&sm, is_at_odds);
+        let ending = Ending { raw: Some(raw), echo_at: Some(echo_at as u32), ..ending };
         let handset = handset(&sm).map(|it| it.text.slice_ref(number::normalise(&it.text)));
         let receipt = Receipt {
             supplier: supplier.name.clone(),
@@ -167,7 +169,7 @@ mod tests {
     fn a_receipt_is_timed_by_our_clock_whatever_its_date() {
         let text = "id:7 done date:0000000000 stat:DELIVRD err:001";
         let expected = Ending::new(State::Delivered, Cause::None, Timestamp(5));
-        assert_eq!(receipt("", text, None).ending, expected);
+        assert_eq!(Ending { raw: None, echo_at: None, ..receipt("", text, None).ending }, expected);
     }
 
     #[test]

@@ -20,6 +20,7 @@ pub mod kafka;
 pub mod outbox;
 mod port;
 pub mod simulated;
+mod spread;
 mod stage;
 mod store;
 mod task;

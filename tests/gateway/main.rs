@@ -67,4 +67,5 @@ mod routes;
 mod security;
 mod status;
 mod text;
+mod traces;
 mod webhooks;

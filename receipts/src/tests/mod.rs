@@ -5,6 +5,7 @@ mod charges;
 mod folding;
 mod groups;
 mod ids;
+mod journal;
 mod matching;
 mod progress;
 mod property;

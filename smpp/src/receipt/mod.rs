@@ -1,5 +1,6 @@
 //! Delivery receipts: reading any supplier's, and writing ones that any client can read.
 
+mod raw;
 #[cfg(test)]
 mod tests;
 
