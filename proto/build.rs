@@ -2,6 +2,7 @@ const FILES: &[&str] = &[
     "accounts.proto",
     "alerts.proto",
     "events.proto",
+    "exports.proto",
     "history.proto",
     "pdu.proto",
     "rates.proto",
@@ -16,7 +17,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     prost_build::Config::new()
         // Not the history package, whose byte strings grow in place.
-        .bytes([".smsluice.records", ".smsluice.state"])
+        .bytes([".smsluice.records", ".smsluice.state", ".smsluice.exports.Entries"])
         .boxed(".smsluice.state.HeldPart.part")
         .boxed(".smsluice.records.Message.rewriting")
         .boxed(".smsluice.records.Part.callback")

@@ -83,6 +83,11 @@ fn topology(config: &Config, roles: &Roles, view: &View, monitor: &Monitor) -> T
         let receipts = move |view: View| Receipts::new(view).keeping_echo(include_text);
         topology = topology.stage(&RESULTS, with(view, receipts));
     }
+    topology = topology.uses(&proto::topics::EXPORTS);
+    if roles.has(Role::Billing) {
+        let exports = with(view, |view| exports::Exports::new(view.catalogue));
+        topology = topology.stage(&proto::topics::EXPORTS, exports);
+    }
     if roles.has(Role::Gateway) {
         topology = topology.stage(&REQUESTS, gateway::Idempotency::default);
         topology = topology.stage(&DELIVERIES, with(view, gateway::mailbox));

@@ -13,6 +13,7 @@ mod demo;
 mod descriptors;
 mod engine;
 mod events;
+mod exports;
 mod init;
 mod log;
 mod member;
@@ -97,6 +98,8 @@ enum Command {
     /// Check, import and decide on the rate sheets that bring prices and costs
     #[command(subcommand)]
     Rates(rates::Command),
+    /// Show how billing records are being handed over, cut a file, or test a folder
+    Exports(exports::Options),
     /// Send one text as a customer, and wait for its receipts
     #[command(after_help = send::AFTER_HELP)]
     Send(send::Options),
@@ -152,6 +155,7 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::OptOut(command) => block_on(opt_out::run(command)),
         Command::Balance(command) => block_on(balance::run(command)),
         Command::Rates(command) => block_on(rates::run(command)),
+        Command::Exports(options) => block_on(exports::run(options)),
         Command::Send(options) => block_on(send::run(options, flags)),
         Command::Events(options) => events::run(&options),
         Command::Capture(options) => block_on(capture::run(options)),

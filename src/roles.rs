@@ -18,7 +18,7 @@ pub enum Role {
     Receipts,
     /// Keeps the history of messages, from which queries and cancels are answered, and the counts and alerts
     Admin,
-    /// Keeps balances, and leases credit to gateways
+    /// Keeps balances, leases credit to gateways, and hands over billing records
     Billing,
 }
 
@@ -35,9 +35,9 @@ impl Role {
             Self::Connector => Some("nothing is sent to suppliers"),
             Self::Receipts => Some("no message ends"),
             Self::Admin => Some("queries and cancels fail, and the journal topic keeps growing"),
-            Self::Billing => {
-                Some("balances stand still, and customers with a credit_limit must wait")
-            }
+            Self::Billing => Some(
+                "balances and exports stand still, and customers with a credit_limit must wait",
+            ),
         }
     }
 }

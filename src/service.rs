@@ -153,6 +153,7 @@ pub async fn run(
         }
         if roles.has(Role::Billing) {
             sockets.spawn(rates::poll_folders(desk, stop.clone()));
+            sockets.spawn(exports::serve(node.clone(), view.catalogue.clone(), stop.clone()));
         }
         if roles.has(Role::Connector) {
             sockets.spawn(links.run(node, view, stop.clone(), drain_timeout));

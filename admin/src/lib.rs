@@ -12,6 +12,7 @@ pub mod audit;
 mod captures;
 mod client;
 mod document;
+pub mod exports;
 mod guard;
 mod health;
 mod metrics;
@@ -103,6 +104,7 @@ fn api() -> OpenApiRouter<Backend> {
         .merge(metrics::api())
         .merge(peers::api())
         .merge(prices::api())
+        .merge(exports::api())
         .merge(queues::routes())
         .merge(rates::api())
         .merge(routes::api())

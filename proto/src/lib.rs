@@ -3,6 +3,7 @@
 //! Only [`events`] is public. The rest may change with the data format.
 
 pub mod accounting;
+pub mod bills;
 mod id;
 pub mod journal;
 mod message;
@@ -28,6 +29,9 @@ mod generated {
             include!(concat!(env!("OUT_DIR"), "/smsluice.events.v1.rs"));
         }
     }
+    pub mod exports {
+        include!(concat!(env!("OUT_DIR"), "/smsluice.exports.rs"));
+    }
     pub mod history {
         include!(concat!(env!("OUT_DIR"), "/smsluice.history.rs"));
     }
@@ -46,4 +50,4 @@ mod generated {
 }
 
 pub use generated::events::v1 as events;
-pub use generated::{accounts, alerts, history, rates, records, state};
+pub use generated::{accounts, alerts, exports, history, rates, records, state};

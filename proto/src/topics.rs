@@ -28,6 +28,8 @@ pub const ACCOUNTS: Topic<Movement> = Topic::hashed("accounts").lazy();
 pub const ALERTS: Topic<Alert> = Topic::hashed("alerts").lazy();
 /// To the stage that counts traffic, all under one key.
 pub const TALLIES: Topic<Tally> = Topic::hashed("tallies").lazy();
+/// To the stage that hands over billing records, all under one key.
+pub const EXPORTS: Topic<crate::exports::Batches> = Topic::hashed("exports").lazy().queued();
 /// For reporting, by message id.
 pub const EVENTS: PublicTopic<Event> = PublicTopic::new("events");
 

@@ -8,6 +8,7 @@
 //! the receipt that it asked for, and every row goes away in time.
 
 mod advice;
+mod bills;
 mod charges;
 mod echo;
 mod finished;

@@ -312,6 +312,7 @@ impl Receipts {
         let was_sent = tracked.sent() || ending.is_success();
         charges::settle(&mut message, tracked.parts.len(), was_sent, &mut self.till);
         add_supplier_id(&mut ending, &tracked, &message.handles);
+        crate::bills::export(&self.catalogue, &tracked, &message, &ending, cx);
         self.forget_parts(&mut tracked, &message, cx)?;
         let event = message.ending_event(Kind::Ended, &ending, cx.now());
         let event = event.with_money(message.price, message.cost);

@@ -44,6 +44,7 @@ mod crashes;
 mod deployment;
 mod dialects;
 mod events;
+mod exports;
 mod failover;
 mod harness;
 #[cfg(target_os = "linux")]

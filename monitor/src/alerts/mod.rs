@@ -40,7 +40,7 @@ impl About {
             | "unmatched_receipts" | "rate_sheet_held" => Self::Supplier,
             "rate_folder_unreachable" => Self::Supplier,
             "customer_rate_sheet_held" | "customer_rate_folder_unreachable" => Self::Customer,
-            "export_delayed" => Self::Export,
+            "export_delayed" | "export_file_taken" => Self::Export,
             "low_disk" | "stage_behind" => Self::Node,
             _ => Self::Other,
         }
