@@ -1,158 +1,131 @@
-"""Takes the figures of docs/cluster.md, queues.md and history.md, on loopback. Linux only."""
+"""Takes the figures in docs/, on loopback. Linux only. docs/performance.md has the method."""
 
 import argparse
 import asyncio
 import contextlib
+import io
+import os
+import platform
 import resource
-import shutil
 import signal
+import subprocess
+import sys
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from backlog import backlog
-from lab import ROOT, Lab, disk_mib
-from node import Node, cpu_seconds, until
-from peers import Customer, Link, Supplier
+from lab import ROOT, Lab
 from rates import rates
+from restarts import failover, idle, restore
+from results import Row
+from standard import ceiling, roles, standard
 from traces import traces
 
-QUEUED = 10_000
-# One round of enquire_links.
-IDLE_SECONDS = 30
+Figure = Callable[[Lab], Awaitable[None]]
+
+# These alternate between binaries by themselves.
+TABLES: list[Figure] = [standard, roles, ceiling]
+# These print lines, which are kept as they are.
+PROSE: list[Figure] = [failover, restore, idle, backlog, rates, traces]
+KAFKA_ONLY: list[Figure] = [roles, failover]
+FIGURES = {it.__name__.replace("_", "-"): it for it in TABLES + PROSE}
 
 
-async def failover(lab: Lab) -> None:
-    """From the signal to a link's node until the supplier gets a submit on a new bind."""
-    # So slow that the queue stays full, and a window is always in flight.
-    supplier = await Supplier(delay=0.1).listen()
-    config = lab.config("kafka", supplier.port)
-    nodes, submitted = [await lab.node(config) for _ in range(3)], 0
-    for how in (signal.SIGKILL, signal.SIGTERM):
-        times = []
-        for _ in range(lab.options.runs):
-            await nodes[0].settled()
-            customer = await Customer.bind(nodes[0].smpp, "c0")
-            customer.submit(QUEUED - (submitted - supplier.submits))
-            await until("the top-up", lambda: customer.accepted == customer.wanted)
-            submitted += customer.accepted
-            customer.transport.close()
-            await nodes[0].settled()
-            [old] = await until("a link", lambda: sending(supplier))
-            [owner] = [node for node in nodes if node.is_connected_to(supplier.port)]
+def parse() -> argparse.Namespace:
+    listing = "".join(f"  {name:<10}{it.__doc__}\n" for name, it in FIGURES.items())
+    parser = argparse.ArgumentParser(
+        "python3 scripts/measure",
+        description=__doc__,
+        epilog=f"figures:\n{listing}  {'all':<10}All of these.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("figures", nargs="+", choices=[*FIGURES, "all"], metavar="FIGURE")
+    add("--binary", type=Path, action="append", help="repeat to compare; default: release build")
+    add("--tool", type=Path, help="the binary whose `bench` is the load; default: the last one")
+    add("--peer", action="append", default=[], metavar="COMMAND", help="starts another gateway")
+    add("--peer-name", action="append", default=[], metavar="NAME", help="what to call it")
+    add("--engine", choices=["embedded", "kafka"], help="default: both")
+    add("--runs", type=int, default=3, help="of which to take the median; default: 3")
+    add("--scale", type=float, default=1, help="multiplies sizes and times, for a quick try")
+    add("--seconds", type=int, help="of each run of the standard load; default: 10")
+    add("--window", type=int, default=64, help="of the gateway's binds; default: 64")
+    add("--no-prices", action="store_false", dest="prices", help="leave pricing off")
+    add("--json", type=Path, metavar="FILE", help="keeps the results, beside others that it has")
+    add("--brokers", type=int, default=1, help="how many to start; default: 1")
+    add("--bootstrap", help="brokers that are running, in place of its own; their CPU is not known")
+    add("--pending", type=int, help="receipts, for pending and restore")
+    add("--size", type=int, help="messages, for backlog and traces; default: 2,000,000")
+    add("--rows", type=int, help="of each sheet, for rates; default: 500,000")
+    add("--no-move", action="store_true", help="end backlog before its move")
+    options = parser.parse_args()
 
-            started = time.monotonic()
-            ending = asyncio.create_task(owner.end(how))
-            [new] = await until("a new link", lambda: sending(supplier, but=old))
-            times.append(new.first_submit_at - started)
-            await ending
-            await owner.start()
-            await owner.ready()
-        print(f"failover after {how.name}: {seconds(times)}")
-    for node in nodes:
-        await node.end()
-
-
-def sending(supplier: Supplier, but: Link | None = None) -> list[Link]:
-    return [link for link in supplier.links if link.first_submit_at and link is not but]
-
-
-async def restore(lab: Lab) -> None:
-    """From a start until the receipt for an old message has reached the customer."""
-    for engine in ("kafka", "embedded"):
-        supplier = await Supplier().listen()
-        node = await lab.node(lab.config(engine, supplier.port, link="window = 512"))
-        customer = await Customer.bind(node.smpp, "c0")
-        customer.submit(lab.options.pending)
-        await until("the load", lambda: supplier.submits >= lab.options.pending)
-        await node.settled()
-
-        cases = [("kept", signal.SIGKILL), ("kept", signal.SIGTERM), ("empty", signal.SIGTERM)]
-        old_messages = iter(range(1, lab.options.pending, 997))
-        for disk, how in cases if engine == "kafka" else cases[:2]:
-            readies, receipts, peak = [], [], 0
-            for _ in range(lab.options.runs):
-                await node.end(how)
-                await until("the link to close", lambda: not supplier.links)
-                if disk == "empty":
-                    shutil.rmtree(node.folder / "data")
-                started = time.monotonic()
-                await node.start()
-                ready = asyncio.create_task(timed(node.ready(), started))
-                receipts.append(await timed(receipt(node, supplier, next(old_messages)), started))
-                readies.append(await ready)
-                peak = max(peak, node.figure("VmHWM"))
-                # Or the next run could take a repeat of this receipt for its own.
-                await node.settled()
-                await asyncio.sleep(1)
-            print(f"{engine}, {disk} disk after {how.name}: receipt {seconds(receipts)};", end=" ")
-            print(f"ready {seconds(readies)}; peak {peak // 1024} MiB")
-        print(f"{engine}: the data folder holds {disk_mib(node.folder / 'data')} MiB")
-        await node.end()
+    if options.runs < 1 or options.scale <= 0:
+        parser.error("--runs and --scale must be above 0")
+    options.binary = [it.resolve() for it in options.binary or [ROOT / "target/release/smsluice"]]
+    options.tool = (options.tool or options.binary[-1]).resolve()
+    for binary in [*options.binary, options.tool]:
+        if not binary.is_file():
+            parser.error(f"there is no {binary}; run `cargo build --release`")
+    options.size = options.size or max(1, round(2_000_000 * options.scale))
+    options.rows = options.rows or max(1, round(500_000 * options.scale))
+    if "all" in options.figures:
+        left_out = KAFKA_ONLY if options.engine == "embedded" else []
+        options.figures = [name for name, it in FIGURES.items() if it not in left_out]
+    return options
 
 
-async def receipt(node: Node, supplier: Supplier, number: int) -> None:
-    customer = await Customer.bind(node.smpp, "c0")
-    await until("the link", lambda: supplier.links)
-    supplier.send_receipt(number)
-    await until("the receipt", lambda: customer.receipts)
+def conditions(lab: Lab) -> Row:
+    models = (it for it in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in it)
+    disk = subprocess.check_output(["df", "--output=fstype", lab.folder], text=True).split()[-1]
+    if disk == "tmpfs":
+        raise SystemExit(f"{lab.folder} is in memory, where a sync is free; set TMPDIR to a disk")
+    return {
+        "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "cpu": next(models, platform.machine()).rpartition(": ")[2],
+        "cores": len(os.sched_getaffinity(0)),
+        "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30, 1),
+        "file_system": disk,
+        **{it: getattr(lab.options, it) for it in ("runs", "scale", "seconds", "window", "prices")},
+    }
 
 
-async def idle(lab: Lab) -> None:
-    """What a node costs with every peer bound and nothing to send."""
-    for engine in ("embedded", "kafka"):
-        for suppliers, customers in ((2, 2), (200, 1000)):
-            supplier = await Supplier().listen()
-            node = await lab.node(lab.config(engine, supplier.port, suppliers, customers))
-            binds = [await Customer.bind(node.smpp, f"c{n}") for n in range(customers)]
-            await until("every link", lambda: len(supplier.links) == suppliers)
-            await node.settled()
-            await asyncio.sleep(5)
-
-            before = cpu_seconds(node.process.pid), lab.broker_cpu_seconds()
-            await asyncio.sleep(IDLE_SECONDS)
-            after = cpu_seconds(node.process.pid), lab.broker_cpu_seconds()
-            own, broker = (100 * (b - a) / IDLE_SECONDS for a, b in zip(before, after))
-            if len(supplier.links) < suppliers or any(it.transport.is_closing() for it in binds):
-                raise SystemExit("a bind was lost")
-            print(
-                f"{engine}, {suppliers} suppliers, {customers} customers:",
-                f"{node.figure('Threads')} threads, {node.figure('VmRSS') // 1024} MiB,",
-                f"{own:.1f}% of a core; Kafka {broker:.1f}%",
-            )
-            await node.end()
+class Transcript(io.StringIO):
+    def write(self, text: str) -> int:
+        print(text, end="", file=sys.__stdout__, flush=True)
+        return super().write(text)
 
 
-async def timed(work: Awaitable[None], started: float) -> float:
-    await work
-    return time.monotonic() - started
-
-
-def seconds(times: list[float]) -> str:
-    return ", ".join(f"{it:.2f}" for it in times) + " s"
+async def take(lab: Lab, figure: Figure) -> None:
+    if figure in TABLES:
+        return await figure(lab)
+    for binary in lab.options.binary:
+        lab.binary = binary
+        with lab.apart(), contextlib.redirect_stdout(Transcript()) as transcript:
+            await figure(lab)
+        lab.results.keep("lines", transcript.getvalue().splitlines())
 
 
 def main() -> None:
-    figures = {it.__name__: it for it in (failover, restore, idle, backlog, rates, traces)}
-    parser = argparse.ArgumentParser("python3 scripts/measure", description=__doc__)
-    parser.add_argument("figure", choices=figures)
-    parser.add_argument("--binary", type=Path, default=ROOT / "target/release/smsluice")
-    parser.add_argument("--brokers", type=int, default=1)
-    parser.add_argument("--bootstrap", help="brokers that are running, in place of its own")
-    parser.add_argument("--runs", type=int, default=3, help="of each failover or restart")
-    parser.add_argument("--pending", type=int, default=1_000_000, help="receipts, for restore")
-    parser.add_argument("--size", type=int, default=2_000_000, help="messages, for backlog, traces")
-    parser.add_argument("--rows", type=int, default=500_000, help="of each sheet, for rates")
-    parser.add_argument("--engine", choices=["embedded", "kafka"], help="for backlog; default both")
-    parser.add_argument("--no-move", action="store_true", help="end backlog before its move")
-    options = parser.parse_args()
-    if not options.binary.is_file():
-        parser.error(f"there is no {options.binary}; run `cargo build --release`")
-
+    options, failed = parse(), []
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # So that `timeout` too leaves nothing running.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with contextlib.ExitStack() as cleanup:
-        asyncio.run(figures[options.figure](Lab(options, cleanup)))
+        lab = Lab(options, cleanup)
+        for name in options.figures:
+            lab.results.begin(name, conditions(lab))
+            try:
+                with lab.apart():
+                    asyncio.run(take(lab, FIGURES[name]))
+            except SystemExit as failure:
+                print(f"{name} failed: {failure}", file=sys.stderr)
+                lab.results.keep("failures", [str(failure)])
+                failed.append(name)
+    if failed:
+        raise SystemExit(f"failed: {', '.join(failed)}")
 
 
 main()

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from lab import Lab, disk_mib
+from lab import Lab
 from node import Node, until
 from peers import (
     BIND,
@@ -22,6 +22,7 @@ from peers import (
     pdu,
     short_message,
 )
+from usage import disk_mib
 
 RATE = 200
 MAX_UNCONFIRMED = 4096
@@ -195,7 +196,8 @@ def peak_mib(node: Node) -> int:
 
 
 async def backlog(lab: Lab) -> None:
-    for engine in [lab.options.engine] if lab.options.engine else ["embedded", "kafka"]:
+    """What passes a large backlog on a slow link, and its move through a crash."""
+    for engine in lab.engines:
         size: int = lab.options.size
         print(f"{engine}, {size:,} bulk messages on a link of {RATE} parts/s:")
         ledger = Campaign.ledger = Ledger(size)
