@@ -93,6 +93,7 @@ impl Credit {
                 Ok(Hold { credit, customer, lease, amount, outcome: Outcome::Unknown })
             }
             (Taken::NoCredit, _) => Err(Shortfall::NoCredit),
+            (Taken::Outdated, _) => Err(Shortfall::Unknown),
             (Taken::NotYet, _) if now >= demand.deadline() => Err(Shortfall::Unknown),
             (Taken::NotYet, _) => return Poll::Pending,
         })

@@ -38,9 +38,13 @@ pub struct Demand {
 }
 
 pub enum Taken {
-    From { lease: u64 },
+    From {
+        lease: u64,
+    },
     NoCredit,
     NotYet,
+    /// It was priced in a currency that the customer has since left.
+    Outdated,
 }
 
 /// What became of the parts that credit was taken for.
@@ -99,8 +103,13 @@ impl Purse {
 
     /// After `NotYet`, the waker is woken when it is worth trying again.
     pub fn take(&mut self, demand: Demand, now: Instant, waker: &Waker) -> Taken {
-        self.latest = Demand { since: demand.since.max(self.latest.since), ..demand };
-        if demand.terms != self.lease.terms || self.lease.has_lapsed(now) {
+        // The latest terms hold for all, or submits that wait would end each other's leases.
+        if demand.since >= self.latest.since {
+            self.latest = demand;
+        } else if demand.terms.currency != self.latest.terms.currency {
+            return Taken::Outdated;
+        }
+        if self.latest.terms != self.lease.terms || self.lease.has_lapsed(now) {
             self.start_over(now);
         }
         if demand.amount <= self.lease.room() {

@@ -219,6 +219,27 @@ fn a_balance_in_another_currency_pays_for_nothing() {
 }
 
 #[test]
+fn submits_that_wait_across_a_change_of_terms_go_by_the_new_ones() {
+    for (currency, earlier_fate) in [("EUR", Ok(())), ("USD", Err(Shortfall::Unknown))] {
+        let mut rig = Rig::new(Holders::ThisProcess, 1, 0);
+        let earlier = rig.demand(1);
+        assert!(rig.poll(0, earlier).is_pending());
+        rig.terms = Terms { currency: currency.parse().unwrap(), limit: cents(5) };
+        let later = Demand { since: earlier.since + STEP / 4, ..rig.demand(1) };
+        let mut fates = [None; 2];
+        for _ in 0..5 {
+            for (demand, fate) in [later, earlier].into_iter().zip(&mut fates) {
+                if let Some(Poll::Ready(taken)) = fate.is_none().then(|| rig.poll(0, demand)) {
+                    *fate = Some(taken.map(|hold| rig.store(hold)));
+                }
+            }
+            rig.step();
+        }
+        assert_eq!(fates, [Some(Ok(())), Some(earlier_fate)]);
+    }
+}
+
+#[test]
 fn of_two_nodes_that_each_want_most_of_the_credit_one_gets_it() {
     let mut rig = Rig::new(Holders::Cluster, 2, 1002);
     (0..2).for_each(|node| rig.send(node, 1));
