@@ -12,7 +12,7 @@ use crate::{Library, Side};
 pub enum Rate {
     /// The account has no prices at all.
     NoList,
-    /// It has prices, but none for this number.
+    /// It has prices or a credit limit, but no price for this number.
     Missing,
     Of(Money),
 }
@@ -35,13 +35,14 @@ pub enum Origin {
 
 #[derive(Clone, Copy)]
 pub struct Prices<'a> {
+    catalogue: &'a Catalogue,
     routing: &'a Routing,
     library: &'a Library,
 }
 
 impl<'a> Prices<'a> {
     pub fn new(catalogue: &'a Catalogue, library: &'a Library) -> Self {
-        Self { routing: catalogue.routing(), library }
+        Self { catalogue, routing: catalogue.routing(), library }
     }
 
     /// It is in the customer's `currency`, if that is set.
@@ -63,7 +64,11 @@ impl<'a> Prices<'a> {
     ) -> (Rate, Option<Origin>) {
         let (list, book) = (self.routing.price_list(side, name), self.library.book(side, name));
         if book.is_none() && list.is_none_or(PriceList::is_empty) {
-            return (Rate::NoList, None);
+            // Or a prepaid customer whose first sheet is late would send without end, for nothing.
+            let is_limited = side == Side::Customer
+                && list.is_some()
+                && self.catalogue.customer(name).is_some_and(|it| it.credit.limit.is_some());
+            return (if is_limited { Rate::Missing } else { Rate::NoList }, None);
         }
         let number = normalise(number);
         let by_network =
@@ -107,6 +112,17 @@ impl<'a> Prices<'a> {
                          networks = {{ file = \"PATH\" }} under [routing]"
                     ));
                 }
+            }
+        }
+        for customer in self.catalogue.customers().filter(|it| it.credit.limit.is_some()) {
+            let name = &customer.name;
+            if self.routing.price_list(Side::Customer, name).is_none_or(PriceList::is_empty)
+                && self.library.book(Side::Customer, name).is_none()
+            {
+                faults.push(format!(
+                    "customer {name} has a credit_limit but no prices, so all that it sends is \
+                     refused; give it prices, or import a sheet"
+                ));
             }
         }
         faults.sort();

@@ -168,3 +168,11 @@ fn a_customer_with_prices_is_never_free_or_charged_in_another_currency() {
     let faults = Prices::new(&dollars, &books.load()).faults();
     assert!(faults[0].starts_with("the book of customer acme is in EUR"), "{faults:?}");
 }
+
+#[test]
+fn a_customer_with_a_credit_limit_is_not_free_while_it_has_no_prices() {
+    let prepaid = catalogue("currency = 'EUR'\ncredit_limit = 0");
+    assert_eq!(price(&prepaid, "", "44"), "Missing");
+    let faults = Prices::new(&prepaid, &Books::default().load()).faults();
+    assert!(faults[0].starts_with("customer acme has a credit_limit but no prices"), "{faults:?}");
+}
