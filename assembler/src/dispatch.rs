@@ -137,7 +137,8 @@ impl Dispatch {
             self.route_mo(&mut draft.message, &catalogue, cx)?;
             (None, None)
         } else if is_whole {
-            self.route_mt(&mut draft.message, &catalogue, cx)?
+            let leaves_at = cx.now().max(Timestamp(draft.scheduled_at.unwrap_or(0)));
+            self.route_mt(&mut draft.message, leaves_at, &catalogue, cx)?
         } else {
             (None, Some(Cause::Incomplete))
         };
@@ -182,10 +183,11 @@ impl Dispatch {
     fn route_mt<'a>(
         &self,
         message: &mut Message,
+        leaves_at: Timestamp,
         catalogue: &'a Catalogue,
         cx: &Context,
     ) -> Result<(Option<&'a Route>, Option<Cause>)> {
-        let route = match routing::route(message, catalogue, &self.view, cx.now()) {
+        let route = match routing::route(message, catalogue, &self.view, leaves_at) {
             Ok(route) => route,
             Err(cause) => return Ok((None, Some(cause))),
         };

@@ -3,7 +3,7 @@
 use stream::Timestamp;
 
 use crate::events::{Cause, Direction, Event, Kind, State};
-use crate::records::{Content, Ending, Handle, Header, Message, Tlv};
+use crate::records::{Content, Ending, Handle, Header, Message, Method, Tlv};
 
 impl Message {
     /// The header with the addresses that the customer knows.
@@ -14,6 +14,21 @@ impl Message {
     /// What its route adds to every part.
     pub fn added_tlvs(&self) -> &[Tlv] {
         self.rewriting.as_ref().map_or(&[], |it| &it.tlvs)
+    }
+
+    /// The SMS that it makes, once it is fitted. A peer that gets it whole does the cutting.
+    pub fn parts_on_air(&self) -> usize {
+        match (&self.contents[..], self.header.method()) {
+            ([whole], Method::Payload) => {
+                sms::count(self.header.alphabet(), &whole.segment()).unwrap_or(1)
+            }
+            (parts, _) => parts.len(),
+        }
+    }
+
+    /// The parts that its supplier charges for, if it has taken this many PDUs.
+    pub fn parts_in(&self, pdus: usize) -> usize {
+        pdus * self.parts_within.unwrap_or(1) as usize
     }
 
     /// The message's next event. The message counts it, so the message must be passed on or kept.

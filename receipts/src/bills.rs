@@ -18,6 +18,7 @@ pub fn export(
     let takers =
         catalogue.exports().iter().filter(|it| it.takes(&message.customer, &message.supplier));
     let supplier_id = tracked.parts.first().map_or(&[][..], |part| &part.supplier_id);
-    let bill = Bill { message, ending, sent_parts: tracked.parts.len(), supplier_id };
+    let sent_parts = message.parts_in(tracked.parts.len());
+    let bill = Bill { message, ending, sent_parts, supplier_id };
     bill.record(takers.map(|export| export.name.as_str()), cx);
 }

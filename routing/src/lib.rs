@@ -13,4 +13,4 @@ pub mod opt_out;
 
 pub use mo::reply;
 pub use mt::route;
-pub use offers::priced_number;
+pub use offers::{is_loss, priced_number};

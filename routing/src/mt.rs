@@ -13,12 +13,12 @@ use crate::{choice, offers};
 
 /// Fills in `supplier`, `fallbacks`, `lane` and `rewriting`. A message that has been routed before
 /// starts again from what was submitted. An error is the cause with which to reject the message,
-/// and leaves it as it was.
+/// and leaves it as it was. Costs are those in force `at` the time when it may first leave.
 pub fn route<'a>(
     message: &mut Message,
     catalogue: &'a Catalogue,
     view: &View,
-    now: Timestamp,
+    at: Timestamp,
 ) -> Result<&'a Route, Cause> {
     let (routing, submitted) = (catalogue.routing(), message.submitted());
     let decision = routing.decide(&edge::query(&message.customer, submitted));
@@ -27,18 +27,19 @@ pub fn route<'a>(
     let sent = decision.number.as_ref().map_or(&submitted.destination[..], String::as_bytes);
     let (number, library) = (prices::number(&submitted.destination, sent), view.books.load());
     let prices = Prices::new(catalogue, &library);
-    let revenue = offers::revenue(message, || prices.price(&message.customer, number, now))?;
-    let offers = offers::offers(message, number, revenue, route, catalogue, prices, now);
+    let revenue = offers::revenue(message, || prices.price(&message.customer, number, at))?;
+    let offers = offers::offers(message, number, revenue, route, catalogue, prices, at);
     let order = choice::order(&route.choice, &offers, routing.exchange());
     if order.is_empty() {
         return Err(offers::refusal(&offers));
     }
     let turns = choice::turns(&route.choice, &order, message.id);
-    let chosen = choice::pick(&turns, |at| view.links.admits(&route.suppliers[at]));
+    let chosen = choice::pick(&turns, |it| view.links.admits(&route.suppliers[it]));
 
     message.supplier.clone_from(&route.suppliers[chosen]);
-    let others = turns.into_iter().filter(|at| *at != chosen);
-    message.fallbacks = others.map(|at| route.suppliers[at].clone()).collect();
+    let others = turns.into_iter().filter(|it| *it != chosen);
+    message.fallbacks = others.map(|it| route.suppliers[it].clone()).collect();
+    message.refuses_loss = route.refuses_loss().then_some(true);
     apply(&decision, message);
     Ok(route)
 }

@@ -9,6 +9,7 @@ use proto::events::Cause;
 use proto::records::{Message, Tries};
 use smallvec::SmallVec;
 use stream::Timestamp;
+use view::View;
 
 /// One for each of the route's suppliers, in its order.
 pub type Offers = SmallVec<[Offer; 4]>;
@@ -50,19 +51,40 @@ pub fn offers(
 ) -> Offers {
     let offer = |supplier: &String| {
         let rate = prices.cost(supplier, number, now);
-        // What cannot be shown to pay counts as a loss.
-        let pays = || {
-            let cost = rate.money()? * parts_at(supplier, message, catalogue).unwrap_or(1) as u32;
-            catalogue.routing().exchange().compare(revenue?, cost).map(Ordering::is_ge)
-        };
+        let parts = || parts_at(supplier, message, catalogue).unwrap_or(1);
         let bar = match rate {
             Rate::Missing => Some(Cause::NoPrice),
-            _ if route.refuses_loss() && pays() != Some(true) => Some(Cause::Loss),
+            _ if route.refuses_loss() && !pays(revenue, rate, parts(), catalogue) => {
+                Some(Cause::Loss)
+            }
             _ => None,
         };
         Offer { cost: rate.money(), bar }
     };
     route.suppliers.iter().map(offer).collect()
+}
+
+/// Whether a message, which is fitted to its supplier, would leave at a loss that its route refuses.
+pub fn is_loss(message: &Message, view: &View, at: Timestamp) -> bool {
+    if !message.refuses_loss() {
+        return false;
+    }
+    let (catalogue, library, number) =
+        (view.catalogue.load(), view.books.load(), priced_number(message));
+    let prices = Prices::new(&catalogue, &library);
+    let revenue = revenue(message, || prices.price(&message.customer, number, at)).unwrap_or(None);
+    let cost = prices.cost(&message.supplier, number, at);
+    // The operator may have lifted the rule since.
+    let decide =
+        || catalogue.routing().decide(&edge::query(&message.customer, message.submitted()));
+    !pays(revenue, cost, message.parts_on_air(), &catalogue)
+        && decide().is_ok_and(|decision| decision.route.refuses_loss())
+}
+
+/// What cannot be shown to pay counts as a loss.
+fn pays(revenue: Option<Money>, cost: Rate, parts: usize, catalogue: &Catalogue) -> bool {
+    let compare = || catalogue.routing().exchange().compare(revenue?, cost.money()? * parts as u32);
+    compare().is_some_and(Ordering::is_ge)
 }
 
 /// Why a message is refused when every supplier is left out.
@@ -71,13 +93,13 @@ pub fn refusal(offers: &[Offer]) -> Cause {
     if is_loss { Cause::Loss } else { Cause::NoPrice }
 }
 
-/// The parts in which a supplier would get a message. Only one that must be cut anew is copied.
+/// The parts for which a supplier would charge. Only a message that must be cut anew is copied.
 pub fn parts_at(supplier: &str, message: &Message, catalogue: &Catalogue) -> Result<usize, Cause> {
     let profile = &catalogue.supplier(supplier).ok_or(Cause::NoRoute)?.profile;
     let was_fitted = message.contents.first().is_some_and(|first| first.arrived.is_some());
     if !was_fitted && !edge::needs_refit(message, &Tries::default(), profile) {
-        return Ok(message.contents.len());
+        return Ok(message.parts_on_air());
     }
     let mut message = message.clone();
-    edge::fit(&mut message, profile).map(|()| message.contents.len())
+    edge::fit(&mut message, profile).map(|()| message.parts_on_air())
 }

@@ -138,13 +138,7 @@ impl Host {
             {
                 cluster.provide(&OUTBOUND, settings.name.as_bytes());
                 let (address, drain) = (cluster.address(self.node), cluster.settings.drain_timeout);
-                let link = Link::new(
-                    settings.clone(),
-                    self.view.links.clone(),
-                    address,
-                    drain,
-                    scene.clock(),
-                );
+                let link = Link::new(settings.clone(), &self.view, address, drain, scene.clock());
                 let wires = link.binds.iter().map(|_| Wire::None).collect();
                 self.sockets.insert(address, Socket::Link { link, supplier, wires });
             }

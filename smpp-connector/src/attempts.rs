@@ -45,6 +45,10 @@ impl Policy for Attempts {
             fail(outbound.message, State::Rejected, cause, cx);
             return None;
         }
+        let at = leaves_at(&outbound, cx);
+        if can_move(&outbound) && routing::is_loss(&outbound.message, &self.view, at) {
+            return self.route_anew(outbound, Why::Unfit(Cause::Loss), cx);
+        }
         Some(outbound)
     }
 
@@ -75,7 +79,7 @@ impl Policy for Attempts {
         answers: Answers,
         cx: &mut Context,
     ) -> Option<Outbound> {
-        // Nothing was sent, perhaps because the profile has changed since it was fitted.
+        // Nothing was sent, perhaps because the profile or the cost has changed since it came.
         if answers.answers.is_empty() {
             outbound = self.admit(outbound, cx)?;
         }
@@ -204,7 +208,7 @@ impl Attempts {
     }
 
     /// Finds a message a new supplier, since its own is removed.
-    fn rehome(&mut self, mut outbound: Outbound, cx: &mut Context) -> Option<Outbound> {
+    fn rehome(&mut self, outbound: Outbound, cx: &mut Context) -> Option<Outbound> {
         if !std::mem::replace(&mut self.has_warned, true) {
             let name = &outbound.message.supplier;
             tracing::warn!(
@@ -212,23 +216,34 @@ impl Attempts {
                 "supplier {name} is removed: rerouting its queue, and rejecting what has no route"
             );
         }
-        let to = match next_supplier(&outbound, &self.view.catalogue.load(), &self.view.links) {
-            Some(to) => Ok(to),
-            None if !can_move(&outbound) => Err(Cause::NoRoute),
-            None => routing::route(
-                &mut outbound.message,
-                &self.view.catalogue.load(),
-                &self.view,
-                cx.now(),
-            )
-            .map(|_| outbound.message.supplier.clone()),
-        };
-        match to {
-            Ok(to) => return hand_over(outbound, &to, Why::Ordered, cx),
-            Err(cause) => fail(outbound.message, State::Rejected, cause, cx),
+        match next_supplier(&outbound, &self.view.catalogue.load(), &self.view.links) {
+            Some(to) => hand_over(outbound, &to, Why::Ordered, cx),
+            None if can_move(&outbound) => self.route_anew(outbound, Why::Ordered, cx),
+            None => {
+                fail(outbound.message, State::Rejected, Cause::NoRoute, cx);
+                None
+            }
         }
-        None
     }
+
+    /// Sends a message where the routes now say, or rejects it. Returns it if it stays.
+    fn route_anew(&self, mut outbound: Outbound, why: Why, cx: &mut Context) -> Option<Outbound> {
+        let (from, at) = (outbound.message.supplier.clone(), leaves_at(&outbound, cx));
+        let catalogue = self.view.catalogue.load();
+        if let Err(cause) = routing::route(&mut outbound.message, &catalogue, &self.view, at) {
+            fail(outbound.message, State::Rejected, cause, cx);
+            return None;
+        }
+        let to = std::mem::replace(&mut outbound.message.supplier, from);
+        if to == outbound.message.supplier {
+            return Some(outbound);
+        }
+        hand_over(outbound, &to, why, cx)
+    }
+}
+
+fn leaves_at(outbound: &Outbound, cx: &Context) -> Timestamp {
+    cx.now().max(Timestamp(outbound.tries.not_before.unwrap_or(0)))
 }
 
 fn retry(
@@ -267,7 +282,9 @@ pub fn fail(message: Message, state: State, cause: Cause, cx: &mut Context) {
 }
 
 fn close(message: Message, taken: Vec<Answer>, failure: Option<Ending>, cx: &mut Context) {
-    let message = Message { contents: Vec::new(), ..message };
+    let parts_within = Some(message.parts_on_air() as u32)
+        .filter(|parts| *parts as usize > message.contents.len());
+    let message = Message { contents: Vec::new(), parts_within, ..message };
     records::result::Kind::Attempt(Attempt { message, taken, closed: true, failure }).emit(cx);
 }
 

@@ -12,7 +12,7 @@ pub enum Why {
     /// The supplier is down or failing. Only then may the message come back to it.
     Unusable,
     Refused(Status),
-    /// The supplier's profile cannot carry the text.
+    /// The supplier's profile cannot carry the text, or it would be sent at a loss.
     Unfit(Cause),
     /// The operator moved the message, or removed the supplier.
     Ordered,

@@ -34,7 +34,7 @@ pub struct Link {
 impl Link {
     pub fn new(
         supplier: Arc<Supplier>,
-        standings: Arc<view::Links>,
+        view: &view::View,
         address: Address,
         drain_timeout: Duration,
         now: Now,
@@ -48,9 +48,9 @@ impl Link {
             is_stopping: false,
             is_retiring: false,
             drain_timeout,
-            submitter: Submitter::new(taker, Pacer::new(supplier.rate, now.instant)),
+            submitter: Submitter::new(taker, Pacer::new(supplier.rate, now.instant), view.clone()),
             reception: Reception::default(),
-            herald: Herald::new(&supplier.name, standings),
+            herald: Herald::new(&supplier.name, view.links.clone()),
             supplier,
         }
     }

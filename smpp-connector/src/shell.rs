@@ -38,7 +38,7 @@ pub async fn run(
     drain_timeout: Duration,
 ) {
     let mut port = node.port();
-    let mut link = Link::new(supplier, view.links, port.address(), drain_timeout, Now::read());
+    let mut link = Link::new(supplier, &view, port.address(), drain_timeout, Now::read());
     let mut wires: Vec<_> = link.binds.iter().map(|_| Wire::None).collect();
     let mut alarm = Alarm::default();
     let mut turn = |link: &mut Link, cx: &mut Context| {

@@ -8,8 +8,10 @@ use proto::records::{Answers, Outbound};
 use smpp::{Answer, Status};
 use stream::Timestamp;
 use stream::outbox::{Taker, Ticket};
+use view::View;
 
 use crate::bind::Bind;
+use crate::handover::can_move;
 use crate::pacer::Pacer;
 
 /// A paced link holds this share of a second's parts unstarted, which others' messages wait behind.
@@ -20,11 +22,12 @@ pub struct Submitter {
     pub pacer: Pacer,
     /// The bind that started the last message.
     last_used: usize,
+    view: View,
 }
 
 impl Submitter {
-    pub fn new(taker: Taker<Outbound>, pacer: Pacer) -> Self {
-        Self { taker, pacer, last_used: 0 }
+    pub fn new(taker: Taker<Outbound>, pacer: Pacer, view: View) -> Self {
+        Self { taker, pacer, last_used: 0, view }
     }
 
     /// Asks the outbox for enough to keep the link busy, or hands all back.
@@ -45,7 +48,8 @@ impl Submitter {
             let bind = &mut binds[index];
             if !bind.sender.is_busy() {
                 let Some((ticket, outbound)) = self.taker.take(now.wall) else { return };
-                self.settle(bind.sender.start(ticket, submits(&outbound, supplier, now.wall)));
+                let pdus = submits(&outbound, supplier, &self.view, now.wall);
+                self.settle(bind.sender.start(ticket, pdus));
                 self.last_used = index;
                 // It holds too little to last until an answer comes.
                 if self.pacer.rate().is_some() {
@@ -104,12 +108,12 @@ impl Submitter {
     }
 }
 
-fn submits(
-    Outbound { message, tries }: &Outbound,
-    supplier: &Supplier,
-    now: Timestamp,
-) -> Vec<Pdu> {
-    if edge::needs_refit(message, tries, &supplier.profile) {
+/// None, if the outbox must look at the message again.
+fn submits(outbound: &Outbound, supplier: &Supplier, view: &View, now: Timestamp) -> Vec<Pdu> {
+    let Outbound { message, tries } = outbound;
+    if edge::needs_refit(message, tries, &supplier.profile)
+        || can_move(outbound) && routing::is_loss(message, view, now)
+    {
         return Vec::new();
     }
     let mut pdus = edge::pdus(message, tries, &supplier.profile, now);

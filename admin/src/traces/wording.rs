@@ -177,6 +177,8 @@ fn why(event: &Event) -> String {
         Cause::Rule => "a route refuses such messages".into(),
         Cause::BadNumber => "its destination is not a number".into(),
         Cause::SupplierDown => format!("{peer} was down or failing"),
+        Cause::NoPrice => "its destination has no price, or no supplier has a cost for it".into(),
+        Cause::Loss => "it would have been sent at a loss".into(),
         Cause::Moved => "an operator moved it, or removed its supplier".into(),
         other => format!("of the cause \"{}\"", word(other.as_str_name())),
     };

@@ -1,7 +1,7 @@
-use proto::records::{Charge, Part, Sum};
+use proto::records::{Charge, Sum};
 use proto::topics::ACCOUNTS;
 
-use super::{Rig, part};
+use super::*;
 
 const EUR: u32 = 1;
 const USD: u32 = 2;
@@ -41,4 +41,24 @@ fn a_part_that_comes_after_a_change_of_currency_is_free() {
     rig.send(priced(2, 5, USD));
     assert_eq!(rig.sent()[0].price, Some(Sum { nanos: 3, currency: EUR }));
     assert_eq!(movements(&mut rig), [(3, 3), (5, 0)]);
+}
+
+#[test]
+fn a_scheduled_message_goes_by_the_costs_of_its_time() {
+    let supplier = |name, cost| {
+        format!(
+            "suppliers.{name} = {{ address = '{name}:1', system_id = 'us', password = 'pw', \
+             currency = 'EUR', costs = {{ '*' = {cost} }} }}\n"
+        )
+    };
+    let text = supplier("rising", "{ before = 1, 2027-02-01 = 3 }")
+        + &supplier("steady", "2")
+        + "routes = [{ suppliers = ['rising', 'steady'], least_cost = true }]";
+    let catalogue = Current::new(Catalogue::parse(&text).unwrap());
+    let build = move || Assembler::new(catalogue.clone(), false);
+    let mut rig = Rig { driver: Driver::new(Topology::default().stage(&PARTS, build)), ids: 0 };
+    for scheduled_at in [None, catalogue::instant("2027-02-02")] {
+        rig.send(Part { scheduled_at, ..part(1, 1, "hi") });
+    }
+    assert_eq!(Vec::from_iter(rig.sent().into_iter().map(|it| it.supplier)), ["rising", "steady"]);
 }

@@ -54,3 +54,11 @@ fn a_message_that_is_not_wholly_taken_is_refunded_and_costs_the_parts_that_were(
         assert_eq!(outcome(&mut rig), ["0 USD", cost, "0.1"]);
     }
 }
+
+#[test]
+fn a_long_text_that_is_taken_whole_costs_every_part_of_it() {
+    let mut rig = rig();
+    rig.close(&Message { parts_within: Some(3), ..priced() }, 1, &["a"]);
+    rig.offer(rig.receipt("a", State::Delivered));
+    assert_eq!(outcome(&mut rig), ["0.1 USD", "0.06 EUR", "0"]);
+}

@@ -2,6 +2,7 @@
 
 mod failover;
 mod link;
+mod losses;
 mod statuses;
 
 use std::time::Duration;
@@ -58,7 +59,7 @@ impl Rig {
         let shared = view.clone();
         let topology = Topology::default().stage(&OUTBOUND, move || crate::stage(shared.clone()));
         let now = Now { wall: Driver::START, ..Now::read() };
-        let link = Link::new(supplier, view.links.clone(), ADDRESS, 4 * SECOND, now);
+        let link = Link::new(supplier, &view, ADDRESS, 4 * SECOND, now);
         let peers = link.binds.iter().map(|_| None).collect();
         let (submits, answers) = Default::default();
         Self {
