@@ -250,6 +250,10 @@ impl<'a> Text<'a> {
             let Some(colon) = word.iter().position(|&byte| byte == b':') else { continue };
             let is = |key: &str| word[..colon].eq_ignore_ascii_case(key.as_bytes());
             may_be_echo |= is("text");
+            if is("text") && text.id.is_some() && text.stat.is_some() {
+                // The rest is the message's own, and must not reach events as an error code.
+                break;
+            }
             let field = if is("id") && !(may_be_echo && has_id) {
                 &mut text.id
             } else if is("stat") && !(may_be_echo && has_state) {

@@ -88,6 +88,12 @@ fn echoed_text_cannot_override_the_id_or_state() {
 }
 
 #[test]
+fn echoed_text_is_not_taken_for_an_error_code() {
+    assert_eq!(parse("id:7 stat:UNDELIV text:Code err:1234", &[]).error, "");
+    assert_eq!(parse("id:7 text:Hi stat:UNDELIV err:003", &[]).error, "003");
+}
+
+#[test]
 fn echoed_text_is_no_second_opinion_beside_the_tlvs() {
     let tlvs = [(Tlv::RECEIPTED_MESSAGE_ID, &b"7\0"[..]), (Tlv::MESSAGE_STATE, &[5])];
     let fields = Fields::parse(&receipt("err:001 text: id:9 stat:DELIVRD", &tlvs)).unwrap();
