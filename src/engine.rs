@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use assembler::Assembler;
 use billing::Holders;
-use catalogue::Config;
+use catalogue::{Config, EventFormat};
 use history::History;
 use monitor::Monitor;
 use monitor::alerts::Alerts;
@@ -59,7 +59,10 @@ pub fn follow_events(
 }
 
 fn topology(config: &Config, roles: &Roles, view: &View, monitor: &Monitor) -> Topology {
-    let mut topology = Topology::default().public(&EVENTS);
+    let mut topology = match config.events.format {
+        EventFormat::Protobuf => Topology::default().public(&EVENTS),
+        EventFormat::Json => Topology::default().public_as(&EVENTS, crate::events::json::record),
+    };
     // Whatever its roles, a node may write to or ask these.
     topology = topology.uses(&PARTS).uses(&RESULTS).uses(&DELIVERIES).uses(&JOURNAL);
     topology = topology.uses(&ALERTS).uses(&TALLIES).uses(&ACCOUNTS);

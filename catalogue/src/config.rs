@@ -54,6 +54,14 @@ pub struct Events {
     /// In bytes, on the embedded engine only.
     pub max_size: u64,
     pub include_text: bool,
+    pub format: EventFormat,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum EventFormat {
+    #[default]
+    Protobuf,
+    Json,
 }
 
 impl Config {
@@ -126,10 +134,12 @@ impl Node {
 
 impl Events {
     fn read(table: &Table) -> Result<Self> {
+        let formats = [("protobuf", EventFormat::Protobuf), ("json", EventFormat::Json)];
         Ok(Self {
             retention: table.optional("retention", duration_up_to(3650 * DAY))?.unwrap_or(7 * DAY),
             max_size: table.optional("max_size", size_at_least(MIB))?.unwrap_or(GIB),
             include_text: table.optional("include_text", boolean)?.unwrap_or(false),
+            format: table.optional("format", |it| value::one_of(it, &formats))?.unwrap_or_default(),
         })
     }
 }
@@ -150,7 +160,12 @@ mod tests {
         assert_eq!(config.admin.listen.to_string(), "127.0.0.1:9775");
         assert_eq!(
             config.events,
-            Events { retention: 7 * DAY, max_size: 1 << 30, include_text: false }
+            Events {
+                retention: 7 * DAY,
+                max_size: 1 << 30,
+                include_text: false,
+                format: EventFormat::Protobuf
+            }
         );
         assert_eq!(config.kafka, None);
     }

@@ -49,7 +49,7 @@ mod webhook;
 pub use access::{Access, Denial};
 pub use alerts::AlertWebhook;
 pub use catalogue::{Catalogue, Current};
-pub use config::{Admin, Config, Events, Node};
+pub use config::{Admin, Config, EventFormat, Events, Node};
 pub use credit::Credit;
 pub use customer::Customer;
 pub use dial::Dial;

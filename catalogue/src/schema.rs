@@ -45,7 +45,7 @@ pub(crate) const HTTP_TLS: Schema = Schema { header: "[http.tls]", keys: SMPP_TL
 pub(crate) const ADMIN: Schema = Schema { header: "[admin]", keys: &["listen", "tls"] };
 pub(crate) const ADMIN_TLS: Schema = Schema { header: "[admin.tls]", keys: SMPP_TLS.keys };
 pub(crate) const EVENTS: Schema =
-    Schema { header: "[events]", keys: &["retention", "max_size", "include_text"] };
+    Schema { header: "[events]", keys: &["retention", "max_size", "include_text", "format"] };
 pub(crate) const HISTORY: Schema = Schema { header: "[history]", keys: &["retention", "max_size"] };
 pub(crate) const KAFKA: Schema = Schema {
     header: "[kafka]",

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -113,11 +114,13 @@ impl Context<'_> {
     }
 
     pub fn publish<R: Record>(&mut self, topic: &PublicTopic<R>, key: &[u8], record: &R) {
-        self.output.published.push(Published {
-            topic: topic.name,
-            key: Key::from_slice(key),
-            value: record.encode_to_vec(),
-        });
+        let format = self.output.formats.iter().find(|(name, _)| *name == topic.name);
+        let value = match format.and_then(|(_, write)| write.downcast_ref::<Writer<R>>()) {
+            Some(write) => write(record),
+            None => record.encode_to_vec(),
+        };
+        let key = Key::from_slice(key);
+        self.output.published.push(Published { topic: topic.name, key, value });
     }
 
     /// Sends a note once the present work is committed. Between nodes it may be lost.
@@ -134,6 +137,17 @@ pub(crate) struct Output {
     pub posts: Vec<(Address, Bytes)>,
     /// By topic and the hash of its key, where in `records` one that gathers may be.
     gathering: Vec<(&'static str, [usize; 16])>,
+    formats: Formats,
+}
+
+type Writer<R> = fn(&R) -> Vec<u8>;
+/// The [`Writer`] of each public topic that is not in protobuf.
+type Formats = Vec<(&'static str, Arc<dyn Any + Send + Sync>)>;
+
+impl Output {
+    pub fn new(topology: &Topology) -> Self {
+        Self { formats: topology.formats.clone(), ..Self::default() }
+    }
 }
 
 pub(crate) struct Published {
@@ -147,6 +161,7 @@ pub(crate) struct Published {
 pub struct Topology {
     pub(crate) stages: Vec<StageSpec>,
     pub(crate) public: Vec<&'static str>,
+    formats: Formats,
     /// Topics whose stages may run on other nodes only.
     pub(crate) used: Vec<&'static str>,
 }
@@ -189,6 +204,12 @@ impl Topology {
     pub fn public<R>(mut self, topic: &PublicTopic<R>) -> Self {
         self.public.push(topic.name);
         self
+    }
+
+    /// As [`public`](Self::public), in another format than protobuf.
+    pub fn public_as<R: Record>(mut self, topic: &PublicTopic<R>, write: Writer<R>) -> Self {
+        self.formats.push((topic.name, Arc::new(write)));
+        self.public(topic)
     }
 
     pub(crate) fn find(&self, topic: &str) -> Option<&StageSpec> {

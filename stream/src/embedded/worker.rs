@@ -33,7 +33,7 @@ pub(super) fn run(shared: &Shared, inbox: &mut Inbox) -> Result<()> {
         tasks: Vec::new(),
         index: foldhash::HashMap::default(),
         held: VecDeque::new(),
-        output: Output::default(),
+        output: Output::new(&shared.topology),
         answers: Vec::new(),
         builder: Builder::default(),
     };

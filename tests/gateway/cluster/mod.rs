@@ -3,6 +3,7 @@
 mod faults;
 mod flow;
 mod relay;
+mod reporting;
 mod rig;
 
 use std::time::Instant;

@@ -20,17 +20,23 @@ impl Cluster {
     /// `extra` gives each node's own keys.
     #[track_caller]
     pub fn start(engine: Engine, extra: impl Fn(usize) -> String) -> Self {
-        let flows = Vec::from_iter((0..FLOWS).map(Flow::listen));
-        let config = Config::new(engine, flows[0].supplier_address())
-            .without("suppliers")
-            .with(&String::from_iter(flows.iter().map(Flow::config)));
-        let start = |node| Gateway::start(config.clone().with(&extra(node)));
-        let cluster = Self { nodes: (0..NODES).map(start).collect(), flows };
+        let cluster = Self::idle(engine, extra);
         for flow in &cluster.flows {
             flow.connect(cluster.nodes.iter().map(Gateway::address));
         }
         cluster.await_calm();
         cluster
+    }
+
+    /// As `start`, but no customer has connected yet.
+    #[track_caller]
+    pub fn idle(engine: Engine, extra: impl Fn(usize) -> String) -> Self {
+        let flows = Vec::from_iter((0..FLOWS).map(Flow::listen));
+        let config = Config::new(engine, flows[0].supplier_address())
+            .without("suppliers")
+            .with(&String::from_iter(flows.iter().map(Flow::config)));
+        let start = |node| Gateway::start(config.clone().with(&extra(node)));
+        Self { nodes: (0..NODES).map(start).collect(), flows }
     }
 
     /// Waits until every flow has worked off what it had begun.

@@ -9,6 +9,7 @@ mod load;
 mod pdu;
 mod port;
 mod process;
+mod topics;
 mod wait;
 pub mod wire;
 
@@ -21,6 +22,7 @@ pub use load::{Load, assert_every_message_ended_once};
 pub use pdu::{HANDSET, SENDER, long_text, place, sar_part, single, tlv, udh_part, udh16_part};
 pub use port::Port;
 pub use process::{Process, smsluice};
+pub use topics::Topics;
 pub use wait::{PATIENCE, until, wait};
 
 /// The example configuration plus `extra`, running, with its supplier.

@@ -83,7 +83,7 @@ pub(super) fn run(shared: &Arc<Shared>, spec: &StageSpec, inbox: &mut Inbox) -> 
         group,
         is_assigned: false,
         expects_until: None,
-        output: Output::default(),
+        output: Output::new(&shared.topology),
         dead_letters: Vec::new(),
         backlog: true,
         replayed: false,
