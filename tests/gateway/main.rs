@@ -58,6 +58,7 @@ mod monitoring;
 mod operator;
 mod outages;
 mod prices;
+mod privacy;
 mod queues;
 mod rate_sheets;
 mod receipts;
