@@ -130,7 +130,19 @@ impl Plan {
             plan.change = rng.choice([Change::Add, Change::Remove, Change::Rebind]);
             plan.faults.push((plan.texts[rng.usize(..plan.texts.len())].at, Fault::Reconfigure));
         }
+        if plan.has_fallbacks && !is_calm && plan.absent.is_none() && seed % 16 == 7 {
+            plan.add_long_failure(at, rng);
+        }
         plan
+    }
+
+    /// Enough texts for a supplier to count as failing, and more for when it is due to be probed.
+    fn add_long_failure(&mut self, from: Ms, rng: &mut Rng) {
+        let (customer, supplier) = (Account::Customer(1), Account::Supplier(0));
+        self.faults.push((from, Fault::Fail(supplier)));
+        for after in (0..12).map(|it| 350 * it).chain((10..16).map(|it| 1000 * it)) {
+            self.texts.push(Text::new(self.texts.len(), customer, supplier, from + after, rng));
+        }
     }
 
     /// Some texts, and faults that strike while they are under way.

@@ -24,6 +24,7 @@ mod scene;
 mod text;
 mod world;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
@@ -98,7 +99,8 @@ fn a_seed_always_gives_the_same_run() {
 
 #[test]
 fn the_seeds_reach_every_kind_of_failover() {
-    let mut unseen = vec![
+    // Several seeds for each, so that none is reached only by luck.
+    let mut unseen = [
         (Kind::Rerouted, Cause::SupplierDown),
         (Kind::Rerouted, Cause::Refused),
         (Kind::Rerouted, Cause::Moved),
@@ -106,20 +108,21 @@ fn the_seeds_reach_every_kind_of_failover() {
         (Kind::SupplierFailing, Cause::None),
         (Kind::SupplierProbed, Cause::None),
         (Kind::SupplierRestored, Cause::None),
-    ];
+    ]
+    .repeat(3);
     for plan in SEEDS.map(Plan::new).filter(|plan| plan.has_fallbacks) {
         let mut world = World::new(plan, false);
         // Breaches are for the test of every seed to report.
         world.play().ok();
         let Ledger { journeys, about_suppliers, .. } = &world.scene.ledger;
-        for event in journeys.iter().flat_map(Journey::events).chain(about_suppliers) {
-            unseen.retain(|it| *it != (event.kind(), event.cause()));
-        }
+        let events = journeys.iter().flat_map(Journey::events).chain(about_suppliers);
+        let mut seen = BTreeSet::from_iter(events.map(|event| (event.kind(), event.cause())));
+        unseen.retain(|it| !seen.remove(it));
         if unseen.is_empty() {
             return;
         }
     }
-    panic!("no seed led to {unseen:?}");
+    panic!("too few seeds led to {unseen:?}");
 }
 
 /// Only plans with a fault that `exposes` the flaw are played, to save time.
