@@ -43,6 +43,8 @@ const RECORDED: &[&str] = &[
     "supplier",
     "version",
 ];
+/// A longer prefix may be a handset's whole number.
+const PREFIX_DIGITS: usize = 6;
 const LARGEST_BODY_READ: usize = 64 << 10;
 /// In characters, of the action and of the detail.
 const LONGEST: usize = 300;
@@ -107,6 +109,11 @@ pub(crate) fn summary(body: &[u8]) -> String {
         Value::Bool(true) if name == "text" => Some("text=true".into()),
         _ if !RECORDED.contains(&name.as_str()) => None,
         Value::Bool(false) if name == "all" => None,
+        Value::String(prefix) if name == "prefix" => {
+            let mut digits = prefix.chars().filter(char::is_ascii_digit);
+            let first = String::from_iter(digits.by_ref().take(PREFIX_DIGITS));
+            Some(format!("prefix={first}{}", String::from_iter(digits.map(|_| 'x'))))
+        }
         Value::String(word) if word.chars().all(|c| c.is_ascii_graphic()) => {
             Some(format!("{name}={word}"))
         }
@@ -244,5 +251,6 @@ mod tests {
             "text": "code 1234", "password": "pw", "to": "447700900123", "amount": {"text": "x"}}"#;
         assert_eq!(summary(body.as_bytes()), r#"supplier=hub customer="a role=x\n""#);
         assert_eq!(summary(b"supplier"), "");
+        assert_eq!(summary(br#"{"prefix": "+447700900123"}"#), "prefix=447700xxxxxx");
     }
 }

@@ -56,7 +56,9 @@ async fn explain_route(
 ) -> Result<Json<Explanation>, Problem> {
     let Json(question) = question.map_err(|it| Problem::new(it.status(), it.body_text()))?;
     let catalogue = backend.view.catalogue.load().clone();
-    let mut report = explain::explain(&question, &backend.view, stream::Timestamp::now())
+    // It tries many ids to find each supplier's share, and binds are served on this thread too.
+    let explain = || explain::explain(&question, &backend.view, stream::Timestamp::now());
+    let mut report = tokio::task::block_in_place(explain)
         .map_err(|error| Problem::new(StatusCode::BAD_REQUEST, error))?;
     if let Some(customer) = report.customer.clone().filter(|it| catalogue.routing().heeds_stop(it))
     {
