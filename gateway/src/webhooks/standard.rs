@@ -76,7 +76,7 @@ pub struct Standard;
 
 impl Style for Standard {
     fn requests(&self, notice: &Notice) -> Vec<Request> {
-        let Delivery { message, ending, .. } = notice.delivery;
+        let Delivery { message, ending, keep_until, .. } = notice.delivery;
         let Some(ending) = ending else {
             let timestamp = time(Timestamp(message.accepted_at));
             let payload = Payload::Received { timestamp, data: Received::of(message) };
@@ -87,6 +87,13 @@ impl Style for Standard {
             if ending.is_intermediate() {
                 let id = format!("msg_{id}_{}", message.events);
                 request(id, &Payload::Progress { timestamp, data }, notice)
+            } else if message.events == 0 {
+                // The operator has had it sent again, so it must not be dropped as a repeat.
+                request(
+                    format!("msg_{id}_{keep_until}"),
+                    &Payload::Ended { timestamp, data },
+                    notice,
+                )
             } else {
                 request(format!("msg_{id}"), &Payload::Ended { timestamp, data }, notice)
             }

@@ -44,6 +44,7 @@ fn receipt(number: u64, url: &str) -> Delivery {
         accepted_at: Driver::START.0,
         header: Header { source: "Acme".into(), destination: "4477".into(), ..Header::default() },
         handles: vec![Handle { id, ..Handle::default() }],
+        events: 3,
         callback: Some(Callback { url: url.into(), ..Callback::default() }.into()),
         ..Message::default()
     };
