@@ -81,15 +81,15 @@ fn without_zeros(id: &[u8]) -> &[u8] {
 pub fn visit_terms<'a>(entry: Entry<'a>, mut visit: impl FnMut(Term<'a>)) {
     match entry.mark {
         Mark::Accepted => visit(Term::Any),
-        Mark::Sent | Mark::Rerouted | Mark::Ended => {}
+        Mark::Sent | Mark::Taken | Mark::Rerouted | Mark::Ended => {}
         _ => return,
     }
     let mut body = entry.body();
     while let Some((field, number, bytes)) = next_field(&mut body) {
         match (entry.mark, field) {
-            (Mark::Sent, 16) if bytes.is_empty() => {}
-            (Mark::Sent, 16) => visit(Term::SupplierId(bytes)),
-            (Mark::Sent, _) => return,
+            (Mark::Sent | Mark::Taken, 16) if bytes.is_empty() => {}
+            (Mark::Sent | Mark::Taken, 16) => visit(Term::SupplierId(bytes)),
+            (Mark::Sent | Mark::Taken, _) => return,
             (Mark::Accepted, 8 | 9) if bytes.last().is_some_and(u8::is_ascii_digit) => {
                 visit(Term::Number(bytes));
             }

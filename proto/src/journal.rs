@@ -15,9 +15,10 @@
 mod extras;
 
 use bytes::{Buf, BufMut};
+pub(crate) use extras::note_aliases;
 pub use extras::{
     UNMATCHED_KEY, note_ending, note_receipt, note_resending, note_schedule, note_submission,
-    note_unmatched,
+    note_taken, note_unmatched,
 };
 use prost::Message as _;
 use prost::encoding::{int32, string, uint32, uint64};
@@ -59,12 +60,19 @@ pub enum Mark {
     Resent,
     /// All that is left of a message that was erased.
     Erased,
+    /// A part that the supplier took in a try that left others untaken.
+    Taken,
+    /// The id of a part that was repeated after its message was routed.
+    Alias,
 }
 
 impl Mark {
-    const ALL: [Self; 10] = {
+    const ALL: [Self; 12] = {
         use Mark::*;
-        [Accepted, Ended, OtherEvent, Pointer, Sent, Rerouted, Extra, Receipt, Resent, Erased]
+        [
+            Accepted, Ended, OtherEvent, Pointer, Sent, Rerouted, Extra, Receipt, Resent, Erased,
+            Taken, Alias,
+        ]
     };
 
     pub fn is_event(self) -> bool {
@@ -200,7 +208,7 @@ pub(crate) fn record(cx: &mut Context, event: &Event) {
     }
 }
 
-pub(crate) fn point(cx: &mut Context, from: Id, message: Id, expires_at: u64) {
+fn point(cx: &mut Context, from: Id, message: Id, expires_at: u64) {
     add(cx, from, Mark::Pointer, |out| {
         let lifetime = expires_at.wrapping_sub(message.time().0);
         [lifetime, message.high, message.low].into_iter().for_each(|word| out.put_u64(word));

@@ -62,11 +62,8 @@ impl Delivery {
 
 impl records::result::Kind {
     pub fn emit(self, cx: &mut Context) {
-        // No event names the ids of parts that were repeated late.
-        if let Self::Aliases(message) = &self {
-            for alias in message.handles.iter().filter(|alias| alias.id != message.id) {
-                journal::point(cx, alias.id, message.id, message.expires_at);
-            }
+        if let Self::Aliases(aliases) = &self {
+            journal::note_aliases(cx, aliases);
         }
         cx.emit(&RESULTS, records::Result::key, records::Result { kind: Some(self) });
     }

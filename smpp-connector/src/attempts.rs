@@ -168,6 +168,9 @@ impl Attempts {
         statuses: &StatusProfile,
         cx: &mut Context,
     ) -> Option<Outbound> {
+        if verdict != Verdict::Taken {
+            proto::journal::note_taken(cx, outbound.message.id, &taken);
+        }
         let failure = match verdict {
             Verdict::Taken => None,
             Verdict::Refused(status) => match statuses.reaction(status) {

@@ -143,11 +143,12 @@ async fn find(options: Options) -> Result<()> {
     let q = Some(sought.clone());
     let mut query =
         MessageQuery { q, customer, supplier, state, since, until, limit: None, before };
-    let mut listing = Listing { messages: Vec::new(), next: None };
+    let mut listing = Listing::default();
     loop {
         query.limit = Some(MOST_LISTED.min(limit - listing.messages.len() as u32));
         let page: Listing = client.get(MESSAGES, &query).await?;
         listing.messages.extend(page.messages);
+        listing.note = listing.note.or(page.note);
         (listing.next, query.before) = (page.next.clone(), page.next);
         if listing.next.is_none() || listing.messages.len() >= limit as usize {
             break;
@@ -161,10 +162,12 @@ async fn find(options: Options) -> Result<()> {
                 // Its refusal says whether the message is too old, or was erased.
                 client.get::<serde_json::Value>(&format!("{MESSAGES}/{sought}"), &()).await?;
             }
+            let usual = "A submit that was refused in its response is not recorded.";
+            let note = listing.note.as_deref().unwrap_or(usual);
             bail!(
-                "history has no such message with the id or number \"{}\"; a submit that was \
-                 refused in its response is not recorded",
-                printable(&sought)
+                "history has no message with the id or number \"{}\". {}",
+                printable(&sought),
+                printable(note)
             )
         }
         [only] if !sought.is_empty() => text::timeline(only) + &text::more(&listing),

@@ -50,8 +50,9 @@ pub fn listing(traces: &[Trace]) -> String {
 }
 
 pub fn more(listing: &Listing) -> String {
-    let hint = |next| format!("\nThere may be older ones: add --before {next}\n");
-    listing.next.as_ref().map(hint).unwrap_or_default()
+    let hint =
+        listing.next.iter().map(|next| format!("There may be older ones: add --before {next}"));
+    as_text(listing.note.iter().cloned().chain(hint).flat_map(|line| [String::new(), line]))
 }
 
 pub fn resent(Resent { customer, receipts, by, .. }: &Resent) -> String {
@@ -65,7 +66,8 @@ pub fn erased(Erased { number, messages, in_progress, unmatched_receipts }: &Era
     let mut lines = vec![format!("Erased {messages} and {receipts} of {number} from history.")];
     if *in_progress > 0 {
         lines.push(format!(
-            "{in_progress} of the messages had not ended, and will go on to their end."
+            "{in_progress} of the messages had not ended. They go on to their end, but their \
+             customers can no longer query or cancel them."
         ));
     }
     as_text(lines)

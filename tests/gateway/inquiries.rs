@@ -40,6 +40,15 @@ impl Asker {
         Self(wire)
     }
 
+    /// Returns the short id.
+    pub fn submit_as_version_3_3(gateway: SocketAddr) -> String {
+        let submit = format!("\0\0\0{SENDER}\0\x01\x01{HANDSET}\0\0\0\0\0\0\0\0\0\0\x02Hi");
+        let mut response =
+            Self::bind_as(gateway, "acme", 0x33).ask(SUBMIT_SM, submit.as_bytes()).unwrap();
+        assert_eq!(response.pop(), Some(0));
+        String::from_utf8(response).unwrap()
+    }
+
     /// The body of the response.
     #[track_caller]
     fn ask(&mut self, command: u32, body: &[u8]) -> Result<Vec<u8>, Status> {
@@ -173,10 +182,8 @@ fn a_cancel_finds_a_message_that_was_rerouted() {
 #[test]
 fn a_short_id_is_queried_and_cancelled_like_a_whole_one() {
     let (_port, gateway) = start_without_supplier(Engine::Embedded, OTHER);
-    let mut old = Asker::bind_as(gateway.address(), "acme", 0x33);
-    let submit = format!("\0\0\0{SENDER}\0\x01\x01{HANDSET}\0\0\0\0\0\0\0\0\0\0\x02Hi");
-    let response = old.ask(SUBMIT_SM, submit.as_bytes()).unwrap();
-    let [id @ .., 0] = &response[..] else { panic!("{response:?}") };
+    let id = Asker::submit_as_version_3_3(gateway.address());
+    let (mut old, id) = (Asker::bind_as(gateway.address(), "acme", 0x33), id.as_bytes());
     assert_eq!(id.len(), 8);
     assert_eq!(Asker::bind(gateway.address(), "other").cancel(id), Err(Status::INVALID_MESSAGE_ID));
     assert_eq!(old.query(id), ENROUTE);

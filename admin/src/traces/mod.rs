@@ -1,6 +1,8 @@
 //! Finds messages in history and tells their stories, sends receipts again, and erases numbers.
 
 mod asking;
+mod barring;
+mod present;
 mod query;
 mod resending;
 mod story;
@@ -41,13 +43,15 @@ pub(crate) fn api() -> OpenApiRouter<Backend> {
         .routes(routes!(unmatched::list_unmatched))
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = MessageListing)]
 pub struct Listing {
     /// Newest first.
     pub messages: Vec<Trace>,
     /// The `before` of the next page, or null at the end. A long search may stop with few messages.
     pub next: Option<String>,
+    /// Says so if submits to the number that was sought are refused, and so are not in history.
+    pub note: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -75,22 +79,27 @@ async fn find_messages(
 ) -> Reply<Listing> {
     let (history, search) = (History(&backend), query.search()?);
     let sought = query.sought().map(str::as_bytes).filter(|_| query.before.is_none());
-    // One that fails may still be a supplier's, which often have the same shape.
-    if let Some(id) = sought.and_then(Id::parse)
-        && let Some(story) = history.story(id).await?.ok()
-    {
-        let messages = trace::tell(&backend, vec![story]).await;
-        return Ok(Json(Listing { messages, next: None }));
-    }
-    let (mut stories, next) = history.search(search).await?;
+    let own = match sought.and_then(Id::parse) {
+        Some(id) => history.story(id).await?.ok(),
+        None => None,
+    };
+    let (mut stories, next) = match own {
+        Some(story) if !story.events.is_empty() => (vec![story], None),
+        // A supplier's id often has the same shape, and may even pass some customer's checksum.
+        arriving => match history.search(search).await? {
+            (none, None) if none.is_empty() => (Vec::from_iter(arriving), None),
+            page => page,
+        },
+    };
     if let Some(digits) = sought.and_then(Id::parse_short) {
         let mut own = history.stories_of_short_id(digits, query.customer.as_deref()).await?;
         stories.retain(|story| own.iter().all(|own| own.id != story.id));
         own.append(&mut stories);
         stories = own;
     }
+    let note = barring::note(&query, stories.is_empty(), &backend.view.catalogue.load());
     let messages = trace::tell(&backend, stories).await;
-    Ok(Json(Listing { messages, next: next.map(String::from) }))
+    Ok(Json(Listing { messages, next: next.map(String::from), note }))
 }
 
 /// Show what happened to a message

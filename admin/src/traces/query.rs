@@ -111,7 +111,7 @@ pub(super) fn whole_number(typed: &str) -> Result<String, Problem> {
 }
 
 /// Many suppliers answer in hex and write their receipts in decimal, or the reverse.
-fn spellings(id: &str) -> Vec<String> {
+pub(super) fn spellings(id: &str) -> Vec<String> {
     let read = |base| u128::from_str_radix(id, base).ok().filter(|_| !id.starts_with('+'));
     let others = [read(10).map(|it| format!("{it:x}")), read(16).map(|it| it.to_string())];
     let own = (!id.is_empty()).then(|| id.to_owned());

@@ -1,11 +1,12 @@
 //! One message, read back from its entries.
 
 use catalogue::Catalogue;
-use proto::events::{Direction, Event, Kind, State};
+use proto::events::{Cause, Direction, Event, Kind, State};
 use proto::history::{Extra, Given};
 use proto::journal::{Mark, entries};
 use proto::records::{Ending, Handle, Id};
 
+use super::query::place;
 use super::trace::{ReceiptFate, Way};
 
 /// A supplier's receipt.
@@ -15,6 +16,13 @@ pub struct Receipt {
     pub state: State,
     pub is_intermediate: bool,
     pub raw: String,
+}
+
+/// A part that the supplier took in a try that left others untaken.
+pub struct Taken {
+    pub time: u64,
+    pub part: u32,
+    pub supplier_id: String,
 }
 
 #[derive(Default)]
@@ -27,6 +35,8 @@ pub struct Story {
     /// What all its entries say besides events.
     pub extra: Extra,
     pub receipts: Vec<Receipt>,
+    /// In order of their parts.
+    pub taken: Vec<Taken>,
     pub resent_at: Vec<u64>,
 }
 
@@ -44,6 +54,15 @@ impl Story {
         for entry in of(Mark::Extra) {
             prost::Message::merge(&mut story.extra, entry.body()).ok()?;
         }
+        let mut aliases =
+            Vec::from_iter(of(Mark::Alias).flat_map(|it| it.extra()).flat_map(|it| it.given));
+        aliases.sort_by_key(|it| it.id.as_ref().map(place));
+        story.extra.given.append(&mut aliases);
+        for (event, extra) in of(Mark::Taken).flat_map(|it| it.event(span).zip(it.extra())) {
+            let supplier_id = event.supplier_ids.concat();
+            story.taken.push(Taken { time: event.time, part: extra.part(), supplier_id });
+        }
+        story.taken.sort_by_key(|it| it.part);
         story.resent_at.extend(of(Mark::Resent).flat_map(|it| it.event(span)).map(|it| it.time));
         let receipts = of(Mark::Receipt).flat_map(|entry| entry.event(span).zip(entry.extra()));
         story.receipts = receipts.map(|(event, extra)| story.receipt(&event, &extra)).collect();
@@ -65,8 +84,8 @@ impl Story {
     fn receipt(&self, event: &Event, extra: &Extra) -> Receipt {
         let mut raw = String::from_utf8_lossy(extra.raw()).into_owned();
         if extra.lacks_id() {
-            let id = self.supplier_ids().get((extra.part() as usize).wrapping_sub(1));
-            raw = format!("id:{}{raw}", id.map_or("", String::as_str));
+            let id = self.supplier_ids().nth((extra.part() as usize).wrapping_sub(1));
+            raw = format!("id:{}{raw}", id.unwrap_or_default());
         }
         let (part, is_intermediate) = (extra.part(), extra.is_intermediate());
         Receipt { time: event.time, part, state: event.state(), is_intermediate, raw }
@@ -92,8 +111,21 @@ impl Story {
         &named.unwrap_or(&self.accepted).customer
     }
 
-    pub fn supplier_ids(&self) -> &[String] {
-        self.find(Kind::Sent).map_or(&[], |sent| &sent.supplier_ids)
+    /// Of the parts that the supplier has taken.
+    pub fn supplier_ids(&self) -> impl Iterator<Item = &str> {
+        let all = self.find(Kind::Sent).into_iter().flat_map(|sent| &sent.supplier_ids);
+        all.chain(self.taken_in_part().iter().map(|it| &it.supplier_id)).map(String::as_str)
+    }
+
+    /// Empty once the supplier has taken every part.
+    pub fn taken_in_part(&self) -> &[Taken] {
+        if self.find(Kind::Sent).is_some() { &[] } else { &self.taken }
+    }
+
+    /// When its supplier took it, if that supplier's final receipt is or was waited for in vain.
+    pub fn lacks_receipt_since(&self) -> Option<u64> {
+        let lacks = self.find(Kind::Ended).is_none_or(|it| it.cause() == Cause::NoReceipt);
+        self.find(Kind::Sent).filter(|_| lacks).map(|sent| sent.time)
     }
 
     pub fn handles(&self) -> impl Iterator<Item = Handle> {
@@ -108,13 +140,13 @@ impl Story {
     pub fn ending(&self) -> Option<Ending> {
         let ended = self.find(Kind::Ended)?;
         let asks_for_id = self.handles().any(|handle| handle.asks(Handle::SUPPLIER_ID));
-        let supplier_id = self.supplier_ids().first().filter(|_| asks_for_id);
+        let supplier_id = self.supplier_ids().next().filter(|_| asks_for_id);
         Some(Ending {
             state: ended.state,
             cause: ended.cause,
             at: ended.time.saturating_sub(self.extra.ending_lead()),
             peer_error: ended.peer_error.clone().into(),
-            supplier_id: supplier_id.map(|id| id.clone().into()),
+            supplier_id: supplier_id.map(|id| id.to_owned().into()),
             ..Ending::default()
         })
     }

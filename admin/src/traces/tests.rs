@@ -1,18 +1,25 @@
 use catalogue::Catalogue;
 use prost::Message as _;
 use proto::events::{Cause, Direction, Event, Kind, State};
-use proto::history::{Extra, Findings, Found, Given};
+use proto::history::{Extra, Findings, Found, Given, Unmatched};
 use proto::journal::Mark;
-use proto::records::Id;
+use proto::records::{Ending, Id, Receipt};
 use stream::Timestamp;
 use view::Standing;
 
 use super::asking::merge;
+use super::present::Hold;
 use super::story::Story;
-use super::wording::Hold;
 use super::*;
 
-const CALM: Hold = Hold { standing: Standing::Up, is_paused: false, now: Timestamp(10_000) };
+const CALM: Hold = Hold {
+    standing: Standing::Up,
+    link_fault: None,
+    is_paused: false,
+    lacks_bind: false,
+    unmatched: &[],
+    now: Timestamp(10_000),
+};
 
 /// An event each second, after its acceptance at time 0.
 fn story(turns: &[(Kind, State, Cause, &str)]) -> Story {
@@ -56,6 +63,28 @@ fn the_first_sentence_says_what_keeps_a_message_waiting() {
         let trace = trace(story, hold);
         assert_eq!(trace.summary, format!("Waiting in a's queue{expected}"));
         assert_eq!((trace.receipt, trace.can_resend), (Some(ReceiptFate::NotYet), false));
+    }
+}
+
+#[test]
+fn a_message_that_lacks_its_receipt_is_shown_the_unmatched_ones_that_may_be_its_own() {
+    let mut story = story(&[(Kind::Sent, State::Sent, Cause::None, "a")]);
+    story.events[1].supplier_ids = vec!["00FF".into()];
+    (story.accepted.destination, story.accepted.accepted_at) = ("447700900123".into(), 500);
+    let own = "; an unmatched receipt that may be its own says delivered.";
+    for (id, handset, at, expected) in [
+        ("255", "", 2000, own),
+        ("other", "07700900123", 2000, own),
+        ("other", "447700900124", 2000, "; some of a's receipts have since matched no message."),
+        ("255", "", 400, "."),
+    ] {
+        let ending = Ending::new(State::Delivered, Cause::None, Timestamp(at));
+        let (text_id, handset) = (id.into(), handset.into());
+        let receipt = Receipt { text_id, handset, ending, ..Receipt::default() };
+        let unmatched = &[Unmatched { receipt, ..Unmatched::default() }];
+        let Trace { summary, steps, .. } = trace(&story, Hold { unmatched, ..CALM });
+        assert!(summary.ends_with(&format!("has not come yet{expected}")), "{summary}");
+        assert_eq!(steps.last().unwrap().kind == "unmatched_receipt", expected == own);
     }
 }
 

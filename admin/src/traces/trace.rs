@@ -1,26 +1,18 @@
 //! A message's story as the API tells it.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
-
-use catalogue::{Catalogue, Lane};
-use futures_util::future::join_all;
+use catalogue::Catalogue;
 use proto::events::{Cause, Event, Kind, State};
 use proto::records::Sum;
-use proto::topics::OUTBOUND;
 use serde::{Deserialize, Serialize};
-use stream::Timestamp;
-use stream::outbox::{Pause, Report, Request, Selection};
 use utoipa::ToSchema;
 use web::{time, word};
 
+use super::present::{Hold, Present};
 use super::resending;
 use super::story::Story;
-use super::wording::{self, Hold, known};
+use super::unmatched::UnmatchedReceipt;
+use super::wording::{self, known};
 use crate::Backend;
-
-/// A trace does not wait long for a queue to say whether it is paused.
-const QUEUE_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Trace {
@@ -88,39 +80,23 @@ pub enum Way {
 #[schema(as = TraceStep)]
 pub struct Step {
     pub time: String,
-    /// An event's kind, or `supplier_receipt` or `receipt_resent`.
+    /// An event's kind, or `part_taken`, `supplier_receipt`, `unmatched_receipt` or `receipt_resent`.
     pub kind: String,
     pub text: String,
     pub supplier: Option<String>,
     pub state: Option<String>,
     pub cause: Option<String>,
     pub peer_error: Option<String>,
-    /// The part that a supplier's receipt is for, and its words.
+    /// The part that was taken or that a supplier's receipt is for, and that receipt's words.
     pub part: Option<u32>,
     pub raw: Option<String>,
 }
 
 /// One trace for each story.
 pub async fn tell(backend: &Backend, stories: Vec<Story>) -> Vec<Trace> {
-    let queued = stories.iter().map(Story::last_turn).filter(|it| it.state() == State::Pending);
-    let mut suppliers = BTreeSet::from_iter(queued.map(|it| it.supplier.as_str()));
-    suppliers.retain(|name| backend.view.catalogue.load().supplier(name).is_some());
-    let list = Request::List(Selection::default());
-    let ask = |name| list.clone().ask::<_, Report>(&backend.node, &OUTBOUND, name, QUEUE_PATIENCE);
-    let reports = join_all(suppliers.iter().copied().map(ask)).await;
-
-    let (catalogue, now) = (backend.view.catalogue.load(), Timestamp::now());
-    let tell = |story: &Story| {
-        let supplier = story.last_turn().supplier.as_str();
-        let lane = Some(Lane::of(story.extra.lane) as u32);
-        let queue = Pause { sender: Some(story.customer().into()), lane };
-        let report = suppliers.iter().zip(&reports).find(|(name, _)| **name == supplier);
-        let mut pauses = report.into_iter().flat_map(|(_, it)| it).flat_map(|it| &it.pauses);
-        let is_paused = pauses.any(|pause| pause.includes(&queue));
-        let hold = Hold { standing: backend.view.links.standing(supplier), is_paused, now };
-        Trace::of(story, hold, &catalogue)
-    };
-    stories.iter().map(tell).collect()
+    let present = Present::of(backend, &stories).await;
+    let catalogue = backend.view.catalogue.load();
+    stories.iter().map(|story| Trace::of(story, present.hold(story), &catalogue)).collect()
 }
 
 impl Trace {
@@ -132,7 +108,7 @@ impl Trace {
         };
         Self {
             id: story.id.into(),
-            summary: wording::summary(story, hold, receipt),
+            summary: wording::summary(story, hold, receipt, story.way(catalogue)),
             direction: word(accepted.direction().as_str_name()),
             customer: known(story.customer()),
             supplier: known(&last.supplier),
@@ -148,13 +124,13 @@ impl Trace {
             route: known(&accepted.route),
             catalogue_version: (!story.events.is_empty()).then_some(accepted.catalogue_version),
             part_ids: story.handles().map(spell).collect(),
-            supplier_ids: story.supplier_ids().into(),
+            supplier_ids: story.supplier_ids().map(Into::into).collect(),
             price: story.extra.price.and_then(Charge::of),
             cost: story.extra.cost.and_then(Charge::of),
             receipt,
             receipt_by: story.way(catalogue).filter(|_| receipt != Some(ReceiptFate::NotAsked)),
             can_resend: resending::delivery(story, catalogue).is_ok(),
-            steps: steps(story),
+            steps: steps(story, hold),
         }
     }
 }
@@ -171,7 +147,7 @@ fn cause(event: &Event) -> Option<String> {
 }
 
 /// Nodes' clocks differ, so the events keep their own order and the rest is fitted in by time.
-fn steps(story: &Story) -> Vec<Step> {
+fn steps(story: &Story, hold: Hold) -> Vec<Step> {
     // Of things in one millisecond: the sending, then what the supplier said, then what followed.
     const SENDING: u8 = 0;
     const BETWEEN: u8 = 1;
@@ -207,6 +183,31 @@ fn steps(story: &Story) -> Vec<Step> {
             ..Step::default()
         };
         steps.push(((receipt.time, BETWEEN), step));
+    }
+    // A message stays with the supplier that has a part of it.
+    let supplier = &story.last_turn().supplier;
+    for taken in &story.taken {
+        let step = Step {
+            time: time(taken.time),
+            kind: "part_taken".into(),
+            text: wording::taken(taken, supplier),
+            supplier: known(supplier),
+            part: Some(taken.part),
+            ..Step::default()
+        };
+        steps.push(((taken.time, SENDING), step));
+    }
+    for unmatched in hold.own_unmatched(story) {
+        let receipt = UnmatchedReceipt::from(unmatched.clone());
+        let step = Step {
+            kind: "unmatched_receipt".into(),
+            text: wording::unmatched(&receipt),
+            time: receipt.time,
+            supplier: known(supplier),
+            raw: Some(receipt.raw),
+            ..Step::default()
+        };
+        steps.push(((unmatched.receipt.ending.at.max(story.accepted.time), BETWEEN), step));
     }
     for at in &story.resent_at {
         let text = "An operator had the receipt sent again".into();

@@ -3,26 +3,24 @@
 use std::time::Duration;
 
 use proto::events::{Cause, Event, Kind, State};
-use stream::Timestamp;
 use view::Standing;
 use web::{time, word};
 
-use super::story::{Receipt, Story};
-use super::trace::ReceiptFate;
-
-/// What may be keeping a message in its queue at present.
-#[derive(Clone, Copy)]
-pub struct Hold {
-    pub standing: Standing,
-    pub is_paused: bool,
-    pub now: Timestamp,
-}
+use super::present::Hold;
+use super::story::{Receipt, Story, Taken};
+use super::trace::{ReceiptFate, Way};
+use super::unmatched::UnmatchedReceipt;
 
 pub fn known(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.into())
 }
 
-pub fn summary(story: &Story, hold: Hold, receipt: Option<ReceiptFate>) -> String {
+pub fn summary(
+    story: &Story,
+    hold: Hold,
+    receipt: Option<ReceiptFate>,
+    way: Option<Way>,
+) -> String {
     let (last, customer) = (story.last_turn(), story.customer());
     let (supplier, age) = (&last.supplier, span(last.time, hold.now.0));
     let stand = match last.state() {
@@ -34,6 +32,9 @@ pub fn summary(story: &Story, hold: Hold, receipt: Option<ReceiptFate>) -> Strin
         _ if story.is_mo() && customer.is_empty() => {
             "Waiting for a customer to own its number".into()
         }
+        _ if story.is_mo() && hold.lacks_bind => {
+            format!("Waiting for {customer}, which has no bind that receives, for {age} so far")
+        }
         _ if story.is_mo() => format!("Waiting for {customer} to take it, for {age} so far"),
         State::Pending => format!("Waiting in {supplier}'s queue{}", reason_to_wait(story, hold)),
         _ => {
@@ -41,9 +42,16 @@ pub fn summary(story: &Story, hold: Hold, receipt: Option<ReceiptFate>) -> Strin
             format!("Taken by {supplier} {age} ago, and its final receipt has not come yet")
         }
     };
+    let stand = stand + &aside(story, hold);
     match receipt.filter(|_| last.kind() == Kind::Ended) {
         Some(ReceiptFate::Acknowledged) => {
             format!("{stand}; {customer} has acknowledged our receipt.")
+        }
+        Some(ReceiptFate::Waiting) if hold.lacks_bind => {
+            format!("{stand}; our receipt waits, because {customer} has no bind that receives.")
+        }
+        Some(ReceiptFate::Waiting) if way == Some(Way::Webhook) => {
+            format!("{stand}; {customer}'s webhook has not yet taken our receipt.")
         }
         Some(ReceiptFate::Waiting) => format!("{stand}; {customer} has not yet taken our receipt."),
         Some(ReceiptFate::Dropped) => format!("{stand}; {customer} never took our receipt."),
@@ -52,20 +60,39 @@ pub fn summary(story: &Story, hold: Hold, receipt: Option<ReceiptFate>) -> Strin
     }
 }
 
-fn reason_to_wait(story: &Story, Hold { standing, is_paused, now }: Hold) -> String {
-    let last = story.last_turn();
+/// What the supplier has done that the message's state does not show.
+fn aside(story: &Story, hold: Hold) -> String {
+    let supplier = &story.last_turn().supplier;
+    if let taken @ 1.. = story.taken_in_part().len() {
+        format!("; {supplier} did take {taken} of its parts")
+    } else if let Some(own) = hold.own_unmatched(story).next() {
+        let state = word(own.receipt.ending.state().as_str_name());
+        format!("; an unmatched receipt that may be its own says {state}")
+    } else if hold.unmatched_since(story).next().is_some() {
+        format!("; some of {supplier}'s receipts have since matched no message")
+    } else {
+        String::new()
+    }
+}
+
+fn reason_to_wait(story: &Story, hold: Hold) -> String {
+    let (last, Hold { standing, link_fault, is_paused, now, .. }) = (story.last_turn(), hold);
     match standing {
         _ if story.extra.scheduled_at() > now.0 => {
             format!(" for its scheduled time, {}", time(story.extra.scheduled_at()))
         }
         _ if is_paused => ", which an operator has paused".into(),
-        Standing::Down => ", because that link is down".into(),
+        Standing::Down => {
+            let fault = link_fault.map(|fault| format!(" ({fault})")).unwrap_or_default();
+            format!(", because that link is down{fault}")
+        }
+        Standing::Unknown => ", because no node has that link at present".into(),
         _ if last.kind() == Kind::Delayed && last.retry_at > now.0 => {
             format!(" for another try in {}, because {}", span(now.0, last.retry_at), why(last))
         }
         _ if last.kind() == Kind::Delayed => format!(" for another try, because {}", why(last)),
         Standing::Failing => ", because that supplier takes little or nothing at present".into(),
-        Standing::Up | Standing::Unknown => {
+        Standing::Up => {
             format!(" or for its answer, for {} so far", span(last.time, now.0))
         }
     }
@@ -149,10 +176,24 @@ pub fn receipt(story: &Story, receipt: &Receipt, supplier: &str) -> String {
         State::Sent => "accepted".into(),
         state => word(state.as_str_name()),
     };
-    match story.supplier_ids().len() {
-        1 => format!("{supplier}'s receipt says {says}"),
+    match story.find(Kind::Sent).map(|sent| sent.supplier_ids.len()) {
+        Some(1) => format!("{supplier}'s receipt says {says}"),
         _ => format!("{supplier}'s receipt for part {} says {says}", receipt.part),
     }
+}
+
+pub fn taken(Taken { part, supplier_id, .. }: &Taken, supplier: &str) -> String {
+    match supplier_id.as_str() {
+        "" => format!("{supplier} took part {part}, and gave no id"),
+        id => format!("{supplier} took part {part}, as {id}"),
+    }
+}
+
+pub fn unmatched(UnmatchedReceipt { supplier, state, advice, .. }: &UnmatchedReceipt) -> String {
+    let advice = advice.as_ref().map(|advice| format!(". {advice}")).unwrap_or_default();
+    format!(
+        "A receipt from {supplier} with this number or id says {state}, but matched nothing{advice}"
+    )
 }
 
 /// What follows "because".

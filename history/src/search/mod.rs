@@ -25,14 +25,17 @@ const KAFKA_SLICES: usize = 16;
 const ROW: usize = 16 << 10;
 const MOST_JOBS: usize = 32;
 const ABANDONED: Duration = Duration::from_secs(10);
+/// Longer than an asker repeats its question.
+const REMEMBERED: Duration = Duration::from_secs(30);
 
 /// A search that is lost simply starts again.
 #[derive(Default)]
 pub struct Searches {
     /// By ticket, with the time of the last question.
     jobs: HashMap<u64, (Job, Timestamp)>,
-    /// The latest erasures. If their answer is lost, starting again would count nothing.
-    erasures: VecDeque<(u64, Findings)>,
+    /// For askers that missed their answer. An erasure that started again would count nothing, and
+    /// a search whose every question comes twice might never be seen to end.
+    finished: VecDeque<(u64, Findings, Timestamp)>,
 }
 
 impl Searches {
@@ -44,27 +47,30 @@ impl Searches {
         cx: &mut Context,
     ) -> Result<Option<Findings>> {
         let Search { ticket, erases, .. } = search;
-        if let Some((_, findings)) = self.erasures.iter().find(|(own, _)| *own == ticket) {
+        if let Some((_, findings, _)) = self.finished.iter().find(|(own, ..)| *own == ticket) {
             return Ok(Some(findings.clone()));
         }
+        let is_worth_keeping = erases || self.jobs.contains_key(&ticket);
         let mut job = match self.jobs.remove(&ticket) {
             Some((job, _)) => job,
             None if self.jobs.len() >= MOST_JOBS => return Ok(None),
             None => Job::start(search, archive, cx)?,
         };
         let slice = if cx.partitions() > 1 { KAFKA_SLICES * SLICE } else { SLICE };
-        if !job.run(slice, archive, cx)? {
+        // They share it, so that many at once hold up a commit little longer than one.
+        if !job.run(slice / (self.jobs.len() + 1), archive, cx)? {
             self.jobs.insert(ticket, (job, cx.now()));
             return Ok(Some(Findings { is_unfinished: true, ..Findings::default() }));
         }
-        if erases {
-            self.erasures.truncate(MOST_JOBS);
-            self.erasures.push_front((ticket, job.findings.clone()));
+        if is_worth_keeping {
+            self.finished.truncate(MOST_JOBS);
+            self.finished.push_front((ticket, job.findings.clone(), cx.now()));
         }
         Ok(Some(job.findings))
     }
 
     pub fn forget_abandoned(&mut self, now: Timestamp) {
         self.jobs.retain(|_, (_, asked_at)| now.since(*asked_at) < ABANDONED);
+        self.finished.retain(|(.., at)| now.since(*at) < REMEMBERED);
     }
 }

@@ -116,7 +116,8 @@ fn abridged(all: Vec<u8>) -> Vec<u8> {
     if events.len() > MOST_EVENTS {
         events.drain(MOST_EVENTS / 2..events.len() - MOST_EVENTS / 2);
     }
-    rest.sort_by_cached_key(|it| (it.mark == Mark::Receipt, std::cmp::Reverse(order(it))));
+    let may_go = |it: &Entry| matches!(it.mark, Mark::Receipt | Mark::Taken | Mark::Alias);
+    rest.sort_by_cached_key(|it| (may_go(it), std::cmp::Reverse(order(it))));
     rest.truncate(MOST_RECEIPTS);
     events.iter().chain(&rest).flat_map(|entry| entry.bytes).copied().collect()
 }

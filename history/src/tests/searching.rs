@@ -215,3 +215,17 @@ fn searches_that_are_abandoned_make_room_for_others() {
     rig.finished(1);
     assert_eq!(ask(&mut rig, 40), 1);
 }
+
+#[test]
+fn a_long_search_ends_though_the_answer_to_every_second_question_is_lost() {
+    let mut rig = Rig::roomy();
+    rig.mixed_traffic();
+    let search = Search { state: Some(State::Pending.into()), limit: 200, ..Search::default() };
+    let (whole, slices) = rig.run(&search, |_| {});
+    assert!(slices > 2);
+    for (ticket, parity) in [(1, 0), (2, 1)] {
+        let ask = |_| rig.answer::<Findings>(About::Search(Search { ticket, ..search.clone() }));
+        let answers = Vec::from_iter((0..slices + 1).map(ask));
+        assert!(answers.iter().skip(parity).step_by(2).any(|it| *it == whole));
+    }
+}

@@ -1,13 +1,13 @@
 //! What history is told besides events. None of it is public.
 
 use prost::Message as _;
-use prost::encoding::{bool, bytes, int32, message, uint32, uint64};
+use prost::encoding::{bool, bytes, int32, message, string, uint32, uint64};
 use stream::{Context, Outgoing, Timestamp};
 
-use super::{Mark, add};
+use super::{Mark, add, point};
 use crate::events::Direction;
 use crate::history::{Extra, Given, Journal, Unmatched};
-use crate::records::{Ending, Handle, Header, Id, Message};
+use crate::records::{Answer, Ending, Handle, Header, Id, Message};
 use crate::topics::JOURNAL;
 
 /// One task has the unmatched receipts of all suppliers.
@@ -36,6 +36,29 @@ pub fn note_submission(cx: &mut Context, message: &Message) {
             uint32::encode(105, lane, out);
         }
     });
+}
+
+/// No event names the ids of parts that were repeated late.
+pub(crate) fn note_aliases(cx: &mut Context, aliases: &Message) {
+    for &Handle { id, registered_delivery, is_short } in &aliases.handles {
+        if id != aliases.id {
+            point(cx, id, aliases.id, aliases.expires_at);
+            let given = Given { id: Some(id), registered_delivery, is_short };
+            add(cx, aliases.id, Mark::Alias, |out| message::encode(102, &given, out));
+        }
+    }
+}
+
+/// For a try that leaves parts untaken, since a SENT event may never follow.
+pub fn note_taken(cx: &mut Context, message: Id, taken: &[Answer]) {
+    let time = cx.now().0.wrapping_sub(message.time().0);
+    for Answer { index, message_id, .. } in taken {
+        add(cx, message, Mark::Taken, |out| {
+            string::encode(16, &String::from_utf8_lossy(message_id).into_owned(), out);
+            uint64::encode(3, &time, out);
+            uint32::encode(110, index, out);
+        });
+    }
 }
 
 pub fn note_schedule(cx: &mut Context, id: Id, scheduled_at: Option<u64>) {
