@@ -55,7 +55,8 @@ export function start(how) {
 export function redraw() {
   if (isDue) return;
   isDue = true;
-  requestAnimationFrame(() => {
+  // A hidden tab gets no frames.
+  (document.hidden ? setTimeout : requestAnimationFrame)(() => {
     isDue = false;
     draw();
   });

@@ -86,17 +86,21 @@ export function ago(time) {
 /**
  * Works on the digits, since a float would round them.
  * @param {string | null | undefined} amount @param {string | null} [currency]
+ * @param {number} places The fewest to show after the point.
  */
-export function money(amount, currency) {
+export function money(amount, currency, places = 2) {
   if (!amount) return NONE;
   const [units = "", fraction = ""] = amount.split(".");
   const grouped = units.replace(/\B(?=(\d{3})+$)/g, ",").replace("-", "−");
-  return `${grouped}.${fraction.padEnd(2, "0")} ${currency ?? ""}`.trim();
+  return `${grouped}.${fraction.padEnd(places, "0")} ${currency ?? ""}`.trim();
 }
+
+/** @param {string} text */
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** "no_route" becomes "No route". @param {string} word */
 export function words(word) {
-  return word.charAt(0).toUpperCase() + word.slice(1).replaceAll("_", " ");
+  return capital(word.replaceAll("_", " "));
 }
 
 /** @template T @param {T[]} items @param {(item: T) => Figure} figure */
