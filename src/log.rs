@@ -46,6 +46,8 @@ fn levels() -> impl TypedValueParser<Value = LevelFilter> {
 impl Options {
     /// For a command other than `run`.
     pub const WARNINGS: Self = Self { log_level: LevelFilter::WARN, log_format: Format::Text };
+    /// For the demo, whose suppliers fail on purpose.
+    pub const ERRORS: Self = Self { log_level: LevelFilter::ERROR, ..Self::WARNINGS };
 
     pub fn start(self) {
         let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();

@@ -131,6 +131,7 @@ fn main() -> ExitCode {
 fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
     match &command {
         Command::Run(options) => options.log.start(),
+        Command::Demo(_) => log::Options::ERRORS.start(),
         _ => log::Options::WARNINGS.start(),
     }
     match command {
