@@ -39,6 +39,7 @@ mod catalogue;
 #[cfg(target_os = "linux")]
 mod cluster;
 mod commands;
+mod console;
 mod crashes;
 #[cfg(target_os = "linux")]
 mod deployment;
