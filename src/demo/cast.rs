@@ -200,6 +200,8 @@ pub fn configuration(folder: &Path, carrier: SocketAddr, others: &[SocketAddr]) 
         node = {{ drain_timeout = "2s", min_free_disk = "16MiB" }}
         events = {{ include_text = true, max_size = "16MiB" }}
         history = {{ max_size = "64MiB" }}
+        # The other customers' records would fill the folder.
+        exports.billing = {{ folder = ".", interval = "1m", customers = ["{CUSTOMER}"] }}
         [customers.{CUSTOMER}]
         password = "{PASSWORD}"
         tokens = ["{TOKEN}"]
