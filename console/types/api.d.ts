@@ -196,7 +196,6 @@ declare namespace Api {
     kind: string;
     text: string;
     state: string | null;
-    peer_error: string | null;
     raw: string | null;
   }
   interface Stray {

@@ -22,7 +22,8 @@ fn link(gateway: &Gateway) -> String {
 #[test]
 #[ignore = "needs Chromium: run scripts/test-all"]
 fn a_message_is_found_and_its_timeline_shows_html_and_escapes_as_plain_text() {
-    let (carrier, gateway) = start(Engine::Embedded, "");
+    // Or the end of the receipt would be hidden.
+    let (carrier, gateway) = start(Engine::Embedded, "events.include_text = true");
     carrier.hold_receipts();
     let customer = gateway.transceiver();
     let source = Address { ton: 5, npi: 0, text: "<i>\x1b[2J</i>".into() };

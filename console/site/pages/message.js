@@ -62,7 +62,7 @@ export function messagePage(id) {
 /** @param {Api.Trace} message */
 function timeline(message) {
   const start = message.steps[0]?.time ?? message.accepted_at;
-  const steps = message.steps.map(({ time, kind, text, state, peer_error, raw }, index) => {
+  const steps = message.steps.map(({ time, kind, text, state, raw }, index) => {
     const stateTone = STATES[state ?? ""] ?? "plain";
     const ending = /** @type {const} */ ([
       words(state ?? kind),
@@ -81,13 +81,7 @@ function timeline(message) {
         h("small.muted", day(time) === day(start) && after ? after : day(time)),
       ),
       h(`span.mark.${tone ?? stateTone}`, icon(picture)),
-      h(
-        "div",
-        h("strong", title),
-        peer_error && [" ", h("code", peer_error)],
-        h("p.muted", text),
-        raw && h("pre", raw),
-      ),
+      h("div", h("strong", title), h("p.muted", text), raw && h("pre", raw)),
     );
   });
   const next = awaited(message);
