@@ -16,9 +16,9 @@ pub enum Role {
     Connector,
     /// Matches suppliers' receipts to messages
     Receipts,
-    /// Keeps the history of messages, from which queries and cancels are answered, and the counts and alerts
+    /// Keeps the history of messages, the counts of traffic, and alerts
     Admin,
-    /// Keeps balances, leases credit to gateways, and hands over billing records
+    /// Keeps balances, takes in rate sheets, and hands over billing records
     Billing,
 }
 
