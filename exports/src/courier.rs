@@ -3,7 +3,6 @@
 //! Every billing node has a courier for each export, but a report reaches only a task on its own
 //! node. A courier decides nothing, so one that is cut off or deposed at any point does no harm.
 
-use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::time::Duration;
 
@@ -19,7 +18,6 @@ use stream::{Address, Node, Outgoing, Port, Reach, Signal};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::csv;
 use crate::names::is_stale;
@@ -32,22 +30,14 @@ const FETCH_TIME: Duration = Duration::from_secs(30);
 
 /// Keeps a courier for each export until `stop`, which cuts them off wherever they are.
 pub async fn serve(node: Node, catalogue: Current, stop: CancellationToken) {
-    let (mut changes, mut couriers) = (catalogue.changes(), BTreeMap::new());
-    loop {
-        let names = Vec::from_iter(catalogue.load().exports().iter().map(|it| it.name.clone()));
-        couriers.retain(|name, _| names.contains(name));
-        for name in names {
-            couriers.entry(name).or_insert_with_key(|name| {
-                let line =
-                    Line { port: node.port(), export: name.clone(), report: Report::default() };
-                AbortOnDropHandle::new(tokio::spawn(run(line, catalogue.clone())))
-            });
-        }
-        tokio::select! {
-            Ok(()) = changes.changed() => {}
-            () = stop.cancelled() => return,
-        }
-    }
+    let couriers = folder::keep_jobs(
+        &catalogue,
+        |it| it.exports().iter().map(|export| export.name.clone()).collect(),
+        |export| {
+            run(Line { port: node.port(), export, report: Report::default() }, catalogue.clone())
+        },
+    );
+    stop.run_until_cancelled(couriers).await;
 }
 
 async fn run(mut line: Line, catalogue: Current) {

@@ -4,6 +4,7 @@
 //! that is still there, since callers draw conclusions from it.
 
 mod error;
+mod jobs;
 mod local;
 mod session;
 mod sftp;
@@ -14,6 +15,7 @@ mod tests;
 use std::time::{Duration, SystemTime};
 
 pub use error::{Error, Result};
+pub use jobs::keep_jobs;
 pub use session::{Session, Upload};
 
 /// For one request to a server or a disk.

@@ -1,6 +1,5 @@
 //! Polls each account's folder, while this node has the registrar's task.
 
-use std::collections::BTreeMap;
 use std::time::UNIX_EPOCH;
 
 use catalogue::rates::Source;
@@ -10,7 +9,6 @@ use proto::rates::Ledger;
 use stream::Timestamp;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::desk::with_folders;
 use crate::registrar::{Action, Sighting};
@@ -25,23 +23,12 @@ static DOWNLOADS: Semaphore = Semaphore::const_new(4);
 
 /// Returns on `stop`. A sheet that is cut off then is taken up again by the next poll, on any node.
 pub async fn poll_folders(desk: Desk, stop: CancellationToken) {
-    let (mut jobs, mut changes) = (BTreeMap::new(), desk.view.catalogue.changes());
-    loop {
-        let mut earlier = std::mem::take(&mut jobs);
-        for (account, source) in with_folders(&desk.view.catalogue.load()) {
-            let job =
-                earlier.remove(&account).filter(|(was, _)| was == source).unwrap_or_else(|| {
-                    let job = Job::new(desk.clone(), account.clone(), source.clone());
-                    (source.clone(), AbortOnDropHandle::new(tokio::spawn(job.run())))
-                });
-            jobs.insert(account, job);
-        }
-        drop(earlier);
-        tokio::select! {
-            () = stop.cancelled() => return,
-            Ok(()) = changes.changed() => {}
-        }
-    }
+    let jobs = folder::keep_jobs(
+        &desk.view.catalogue,
+        |it| with_folders(it).map(|(account, source)| (account, source.clone())).collect(),
+        |(account, source)| Job::new(desk.clone(), account, source).run(),
+    );
+    stop.run_until_cancelled(jobs).await;
 }
 
 #[derive(Debug, thiserror::Error)]
