@@ -1,5 +1,7 @@
 //! Tables that an operator keeps in files, as editors and spreadsheets save them.
 
+mod inert;
+
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
@@ -7,6 +9,7 @@ use std::path::PathBuf;
 
 use csv::StringRecord;
 
+pub use self::inert::inert;
 use crate::error::{ConfigError, Result};
 use crate::reader::{Place, Value};
 use crate::value;

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use catalogue::sheet::inert;
 use proto::bills::entries;
 use proto::events::Cause;
 use proto::exports::{Entries, Line};
@@ -12,9 +13,6 @@ use crate::names::calendar;
 pub const HEADER: &str = "message_id,accepted_at,ended_at,customer,supplier,source,destination,\
     reference,supplier_id,state,cause,peer_error,parts,sent_parts,price,currency,cost,\
     cost_currency\r\n";
-
-/// With any of these a spreadsheet starts a formula. The last four are their full-width forms.
-const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
 #[derive(Debug, thiserror::Error)]
 #[error("a stored block of records is damaged; restore the data from a backup")]
@@ -63,33 +61,12 @@ fn write_sum(sum: Option<Sum>, out: &mut String) -> Option<()> {
     write!(out, ",{},{}", money.amount, money.currency).ok()
 }
 
-/// A peer's text as a cell on one line, which no spreadsheet takes for a formula.
 fn write_text(bytes: &[u8], out: &mut String) {
     let text = String::from_utf8_lossy(bytes);
-    let is_break = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
     let quote = if text.contains(['"', ',', ';']) { "\"" } else { "" };
     out.push_str(quote);
-    // Where lists are separated by semicolons, a spreadsheet starts a cell after each.
-    for piece in text.split_inclusive(';') {
-        let start =
-            piece.trim_start_matches(|c: char| c.is_whitespace() || is_break(c) || c == '"');
-        if start.starts_with(FORMULA_SIGNS) && !is_phone_number(&text) {
-            out.push('\'');
-        }
-        for c in piece.chars() {
-            match c {
-                '"' => out.push_str("\"\""),
-                c if is_break(c) => out.push(' '),
-                c => out.push(c),
-            }
-        }
-    }
+    inert(&text).for_each(|c| if c == '"' { out.push_str("\"\"") } else { out.push(c) });
     out.extend([quote, ","]);
-}
-
-fn is_phone_number(text: &str) -> bool {
-    let digits = text.strip_prefix('+').unwrap_or_default();
-    !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 #[cfg(test)]
@@ -156,6 +133,7 @@ mod tests {
             ("＝1", "'＝1"),
             ("\t =1", "'  =1"),
             ("a\r\n=1", "a  =1"),
+            ("\u{202E}=1", "' =1"),
             ("a;=1", "\"a;'=1\""),
             ("\"=1", "\"'\"\"=1\""),
             ("+447700900123", "+447700900123"),
@@ -188,9 +166,10 @@ mod tests {
             let file = HEADER.to_owned() + &line;
             let row =
                 ::csv::Reader::from_reader(file.as_bytes()).records().next().unwrap().unwrap();
-            assert!(
-                row.iter().all(|it| !it.trim().starts_with(FORMULA_SIGNS) || is_phone_number(it))
-            );
+            let is_phone_number = |it: &str| it[1..].bytes().all(|byte| byte == b'1');
+            assert!(row.iter().all(|it| {
+                !it.trim().starts_with(['=', '+']) || it.starts_with("+1") && is_phone_number(it)
+            }));
         }
     }
 }
