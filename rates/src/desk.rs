@@ -136,8 +136,17 @@ impl Desk {
     }
 
     pub async fn reject(&self, account: &Account, number: u64) -> Result<Entry> {
-        self.awaiting(account, number).await?;
-        self.decide(account, Decision { number, version: None }).await
+        let (terms, entry) = (self.terms(account)?, self.awaiting(account, number).await?);
+        // An approval that was cut off may have published it.
+        let version = self.work(move |store| terms.version_in_force(store, &entry)).await?;
+        let entry = self.decide(account, Decision { number, version }).await?;
+        match entry.version {
+            None => Ok(entry),
+            Some(version) => Err(Error::Conflict(format!(
+                "sheet {number} of {account} is in force already, as version {version}; \
+                 `smsluice rates rollback` undoes that"
+            ))),
+        }
     }
 
     /// `None` is the version before the one in force.

@@ -45,8 +45,7 @@ impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Repeated { version } => Self::Conflict(format!(
-                "{refusal}; if that is not in force, `smsluice rates rollback --to {version}` \
-                 brings it back"
+                "{refusal}; `smsluice rates rollback --to {version}` brings it back"
             )),
             Refusal::Older { than } => Self::Conflict(format!(
                 "{refusal}, of {}; if it is in truth the newer, `touch` it and import it",

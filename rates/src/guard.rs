@@ -43,15 +43,19 @@ pub(crate) fn objections(difference: &Difference, limits: Limits) -> Vec<String>
     reasons
 }
 
-/// From how it came. `last` is the entry of the sheet in force, and `is_first` says there is none.
+/// From how it came. `last` is the entry of the sheet in force.
 /// An operator who imports a file vouches for all of this.
-pub(crate) fn suspicions(entry: &Entry, last: Option<&Entry>, is_first: bool) -> Vec<String> {
+pub(crate) fn suspicions(
+    entry: &Entry,
+    stops_in_number: bool,
+    last: Option<&Entry>,
+) -> Vec<String> {
     let (mut reasons, is_unmarked) = (Vec::new(), !entry.is_marked);
     if !entry.is_from_folder {
         return reasons;
     }
-    if is_first && is_unmarked {
-        reasons.push("it is the first, so nothing shows whether it is complete".into());
+    if last.is_none() && is_unmarked && stops_in_number {
+        reasons.push("it stops in a number, with no line end, so it may be cut short".into());
     }
     let Some(last) = last else { return reasons };
     if is_unmarked && last.is_marked {
@@ -123,17 +127,18 @@ mod tests {
     }
 
     #[test]
-    fn a_first_sheet_needs_a_marker_or_an_operator() {
+    fn a_first_sheet_is_held_only_if_it_may_be_cut_short() {
         let first = entry("a.csv", 1);
-        assert!(suspicions(&first, None, true)[0].starts_with("it is the first"));
-        assert!(suspicions(&Entry { is_marked: true, ..first.clone() }, None, true).is_empty());
-        assert!(suspicions(&Entry { is_from_folder: false, ..first }, None, true).is_empty());
+        assert!(suspicions(&first, false, None).is_empty());
+        assert!(suspicions(&first, true, None)[0].starts_with("it stops in a number"));
+        assert!(suspicions(&Entry { is_marked: true, ..first.clone() }, true, None).is_empty());
+        assert!(suspicions(&Entry { is_from_folder: false, ..first }, true, None).is_empty());
     }
 
     #[test]
     fn a_partner_is_held_to_its_habits() {
         let (last, next) = (entry("rates-2027-01-05.csv", 1), entry("rates-2027-01-06.csv", 2));
-        let reasons = |next: &Entry, last: &Entry| suspicions(next, Some(last), false).concat();
+        let reasons = |next: &Entry, last: &Entry| suspicions(next, true, Some(last)).concat();
         assert_eq!(reasons(&next, &last), "");
         assert!(reasons(&next, &Entry { is_marked: true, ..last.clone() }).contains("no marker"));
         assert!(reasons(&Entry { is_open: true, ..next }, &last).contains("cut short"));

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use catalogue::sheet::Fault;
+use catalogue::sheet::{Fault, inert};
 use money::{Amount, Currency, Money};
 use prices::{Book, Destination, Kind, Row};
 use stream::Timestamp;
@@ -17,6 +17,8 @@ pub struct Sheet {
     pub(crate) lines: Vec<Line>,
     /// Whether its last line had no end.
     pub(crate) is_open: bool,
+    /// Whether that line ends in a digit, which more may have followed.
+    pub(crate) stops_in_number: bool,
     countries: Vec<String>,
 }
 
@@ -89,7 +91,8 @@ impl Sheet {
             ("Currency", self.currency.is_some()),
             ("Effective", self.lines.iter().any(|line| line.from.is_some())),
         ];
-        let countries = Vec::from_iter(self.countries.iter().map(|it| inert(it)));
+        let countries =
+            Vec::from_iter(self.countries.iter().map(|it| String::from_iter(inert(it))));
         let mut out = csv::Writer::from_writer(out);
         let mut write = |cells: [&str; 7]| {
             let used = cells.into_iter().zip(columns).filter(|(_, (_, is_used))| *is_used);
@@ -129,26 +132,4 @@ pub(crate) fn places(destination: Destination) -> [String; 3] {
 pub(crate) fn moment(at: Option<Timestamp>) -> String {
     let at = at.and_then(|it| jiff::Timestamp::from_millisecond(it.0.try_into().ok()?).ok());
     at.map(|it| format!("{it:.0}")).unwrap_or_default()
-}
-
-/// A partner's text as a cell that neither a spreadsheet nor a terminal acts on.
-fn inert(text: &str) -> String {
-    let (mut cell, mut is_start) = (String::new(), true);
-    for c in text.chars() {
-        if is_start && "=+-@＝＋－＠".contains(c) {
-            cell.push('\'');
-        }
-        // A spreadsheet that cuts cells at semicolons starts a new one after each.
-        is_start = c == ';' || is_start && (c == '"' || c.is_whitespace());
-        match c {
-            c if c.is_whitespace() => cell.push(' '),
-            c if c.is_control()
-                || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}') =>
-            {
-                cell.extend(c.escape_unicode());
-            }
-            c => cell.push(c),
-        }
-    }
-    cell
 }

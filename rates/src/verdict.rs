@@ -74,10 +74,15 @@ impl Terms {
         };
         let is_older = last.is_some_and(|last| entry.dated < last.dated);
         let (state, reason) = match refusal {
-            Refusal::Repeated { version } if entry.is_from_folder && in_force == Some(version) => {
-                // Without an entry, it was published just before a crash.
+            Refusal::Repeated { version } if in_force == Some(version) => {
+                if let Some(last) = last {
+                    return Ok((!entry.is_from_folder).then(|| last.clone()));
+                }
+                // It was published just before a crash, or before its importer hung up.
                 (entry.state, entry.version) = (State::Applied as i32, Some(version));
-                return Ok(Some(entry).filter(|_| last.is_none()));
+                entry.is_open =
+                    arrival.bytes.as_ref().is_ok_and(|it| self.read(it).is_ok_and(|it| it.is_open));
+                return Ok(Some(entry));
             }
             Refusal::Repeated { .. } if entry.is_from_folder && !is_older => {
                 (State::Held, format!("{refusal}, and approving it rolls back to that"))
@@ -109,7 +114,7 @@ impl Terms {
         let difference = Difference::between(old.as_ref(), &new, now);
         (entry.counts, entry.is_open) = (Some(difference.counts), sheet.is_open);
         entry.reasons = guard::objections(&difference, self.rates.limits);
-        entry.reasons.extend(guard::suspicions(entry, last, old.is_none()));
+        entry.reasons.extend(guard::suspicions(entry, sheet.stops_in_number, last));
         if new.has_networks() && !self.has_networks {
             let reason = "it prices by MCC and MNC, which match no number without routing.networks";
             entry.reasons.push(reason.into());
@@ -136,6 +141,16 @@ impl Terms {
                 Ok(store.roll_back(&self.account, Some(version))?.number)
             }
             published => Ok(published?.number),
+        }
+    }
+
+    /// The version that has this entry's file, if that is in force.
+    pub fn version_in_force(&self, store: &mut Store, entry: &Entry) -> Result<Option<u64>, Error> {
+        let in_force = origin_in_force(store, &self.account)?;
+        match store.admits(&self.account, &source(entry)) {
+            Err(Refusal::Repeated { version }) => Ok(in_force.filter(|it| *it == version)),
+            Err(Refusal::Failed(error)) => Err(error.into()),
+            _ => Ok(None),
         }
     }
 

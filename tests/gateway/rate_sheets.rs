@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
@@ -15,6 +16,8 @@ on_both_engines!(an_upload_that_pauses_changes_no_price_until_it_is_complete);
 const ROWS: usize = 1000;
 /// The numbers that the first row and the last one price.
 const NUMBERS: [&str; 2] = ["447700000001", "447700999001"];
+/// A last line with no end, for which an account's first sheet is held.
+const OPEN_END: &str = "Total,,,1000";
 const HELD: &str = "rate_sheet_held";
 
 fn sheet(rows: usize, price: &str) -> String {
@@ -78,8 +81,8 @@ fn an_upload_that_pauses_changes_no_price_until_it_is_complete(engine: Engine) {
     let (supplier, folder) = (Port::reserve(), TempDir::new().unwrap());
     let node = Gateway::start(config(engine, &supplier, folder.path()));
     let (old, new, part) = (sheet(ROWS, "0.03"), sheet(ROWS, "0.04"), sheet(610, "0.04"));
-    deliver(node.dir(), "old.csv", &old, 60);
-    rates(&node, &["import", "old.csv"]).success();
+    deliver(folder.path(), "old.csv", &old, 60);
+    await_states(&node, &["applied"]);
     assert_eq!(costs(&node), ["0.03", "0.03"]);
 
     let mut upload = File::create(node.dir().join("upload")).unwrap();
@@ -107,14 +110,14 @@ fn waiting_files_apply_in_order_and_none_twice_or_over_a_newer() {
 
     fs::create_dir(&draft).unwrap();
     deliver(&draft, "ancient.csv", &sheet(ROWS, "0.01"), 900);
-    deliver(&draft, "first.csv", &sheet(ROWS, "0.02"), 800);
+    deliver(&draft, "first.csv", &(sheet(ROWS, "0.02") + OPEN_END), 800);
     fs::rename(draft, &folder).unwrap();
     await_states(&node, &["held"]);
     await_alert(&node, "rate_folder_unreachable", false);
 
     node.kill();
     node.run();
-    assert!(rates(&node, &["show", "1"]).success().contains("it is the first"));
+    assert!(rates(&node, &["show", "1"]).success().contains("it stops in a number"));
     rates(&node, &["approve", "1"]).success();
     assert_eq!(costs(&node), ["0.02", "0.02"]);
 
@@ -142,6 +145,45 @@ fn waiting_files_apply_in_order_and_none_twice_or_over_a_newer() {
     assert!(import("broken.csv").contains(r#"broken.csv row 2: "n/a" must be a price"#));
 }
 
+/// Runs a command, and leaves the node as if it had died once the prices were published.
+fn cut_off_after_publishing(node: &mut Gateway, arguments: &[&str]) {
+    const BOOKS: &str = "embedded/boards";
+    let (data, before) = (node.data_dir(), node.dir().join("before"));
+    node.stop();
+    Process::spawn(Command::new("cp").arg("-a").args([&data, &before])).success();
+    node.run();
+    rates(node, arguments).success();
+    node.stop();
+    fs::remove_dir_all(before.join(BOOKS)).unwrap();
+    fs::rename(data.join(BOOKS), before.join(BOOKS)).unwrap();
+    fs::remove_dir_all(&data).unwrap();
+    fs::rename(before, data).unwrap();
+    node.run();
+}
+
+#[test]
+fn a_sheet_that_was_published_just_before_a_crash_is_listed_as_applied() {
+    let (supplier, folder) = (Port::reserve(), TempDir::new().unwrap());
+    let mut node = Gateway::start(config(Engine::Embedded, &supplier, folder.path()));
+    deliver(node.dir(), "a.csv", &sheet(ROWS, "0.01"), 30);
+    cut_off_after_publishing(&mut node, &["import", "a.csv"]);
+    await_states(&node, &[]);
+    for _ in 0..2 {
+        assert!(rates(&node, &["import", "a.csv"]).success().contains("applied, as version 1"));
+    }
+
+    deliver(node.dir(), "b.csv", &sheet(ROWS, "0.02"), 20);
+    cut_off_after_publishing(&mut node, &["import", "b.csv"]);
+    deliver(folder.path(), "b.csv", &sheet(ROWS, "0.02"), 20);
+    deliver(folder.path(), "c.csv", &sheet(ROWS, "0.9"), 10);
+    await_states(&node, &["applied", "applied", "held"]);
+
+    cut_off_after_publishing(&mut node, &["approve", "3"]);
+    assert!(rates(&node, &["reject", "3"]).failure().contains("in force already, as version 3"));
+    await_states(&node, &["applied"; 3]);
+    assert_eq!(costs(&node), ["0.9", "0.9"]);
+}
+
 #[test]
 #[ignore = "needs a Kafka broker: run scripts/test-all"]
 fn another_node_decides_on_a_held_sheet_and_takes_the_folder_over() {
@@ -150,7 +192,7 @@ fn another_node_decides_on_a_held_sheet_and_takes_the_folder_over() {
     let mut first = Gateway::start(config.clone());
     // Several chunks' worth.
     let padding = format!("{},", " ".repeat(1500));
-    let large = sheet(ROWS, "0.03").replace("Kingdom,", &padding);
+    let large = sheet(ROWS, "0.03").replace("Kingdom,", &padding) + OPEN_END;
     deliver(folder.path(), "a.csv", &large, 60);
     await_states(&first, &["held"]);
 

@@ -66,8 +66,8 @@ pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn is_cents(word: &str) -> bool {
-    let cents = ["cent", "cents", "ct", "eurocent", "eurocents", "pence"];
-    cents.iter().any(|it| it.eq_ignore_ascii_case(word))
+    let cents = ["cent", "cents", "ct", "cts", "eurocent", "eurocents", "pence", "gbx"];
+    ["GBp", "ZAc", "USc"].contains(&word) || cents.iter().any(|it| it.eq_ignore_ascii_case(word))
 }
 
 pub(super) fn check_is_not_cents(word: &str) -> Result<(), String> {
@@ -75,6 +75,13 @@ pub(super) fn check_is_not_cents(word: &str) -> Result<(), String> {
         true => Err(format!("says that prices are in {word}; give whole units, like 0.0315")),
         false => Ok(()),
     }
+}
+
+/// The one that a number format shows. In `[$€-407]`, the first sign only opens the bracket.
+pub(super) fn of_format(code: &str) -> Option<Mark> {
+    let code = String::from_iter(code.chars().take(100).filter(|c| *c != '\\')).replace("[$", " ");
+    let mut words = code.split(|c: char| c.is_ascii_digit() || " \"#,.;-_*()[]".contains(c));
+    words.find_map(Mark::of_word)
 }
 
 /// Splits a price from the currency before or after it. `None` if other words are there.

@@ -66,14 +66,15 @@ pub(super) fn fault(text: &str) -> String {
     format!("{} must be a date, like 2027-02-01 or 2027-02-01 08:00 +01:00", shown(text))
 }
 
-/// The zone that a title such as "Effective (GMT+1)" names.
+/// The zone that a title like "Effective (GMT+1)" names, or a row like "All times are GMT+1".
 pub(super) fn zone_in(title: &str) -> Option<Offset> {
-    let title = title.to_lowercase();
+    let title = String::from_iter(title.chars().take(200)).to_lowercase();
     let mut starts = title.char_indices().map(|(at, _)| at);
     starts.find_map(|at| {
         let is_word = !title[..at].ends_with(char::is_alphabetic);
         let rest = Some(&title[at..]).filter(|it| is_word && it.starts_with(['u', 'g', 'c', 'e']));
-        zone(rest?.split([')', ']']).next()?)
+        let words = Vec::from_iter(rest?.split([')', ']', ',']).next()?.split_whitespace().take(3));
+        (1..=words.len()).rev().find_map(|it| zone(words[..it].concat().trim_end_matches('.')))
     })
 }
 

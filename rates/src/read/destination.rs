@@ -31,6 +31,27 @@ pub(super) fn prefixes(
     Ok(())
 }
 
+/// From a country's code and a list of area codes. Says whether each of those starts with that code.
+pub(super) fn joined_prefixes(
+    code: &str,
+    areas: &str,
+    into: &mut Vec<Destination>,
+) -> Result<bool, String> {
+    let code = whole(international(code));
+    if !is_digits(code) || code.len() > 3 {
+        return Err(format!("{} must be a country code, since it has an area code", shown(code)));
+    }
+    for area in list(areas) {
+        let digits = sheet::ungrouped(area)?;
+        if digits.starts_with('0') || area.contains(char::is_whitespace) {
+            let mend = "must be an area code with no leading 0; part several with ;";
+            return Err(format!("{} {mend}", shown(area)));
+        }
+        into.push(prefix(&format!("{code}{digits}"), "")?);
+    }
+    Ok(list(areas).all(|it| international(it).starts_with(code)))
+}
+
 fn has_thousands(cell: &str) -> bool {
     let mut groups = cell.split(',');
     groups.next().is_some_and(|it| it.len() <= 3 && is_digits(it))
@@ -84,6 +105,9 @@ fn international(digits: &str) -> &str {
 
 /// From an MCC's cell and an MNC's. Either may be a list.
 pub(super) fn networks(mccs: &str, mncs: &str, into: &mut Vec<Destination>) -> Result<(), String> {
+    if mccs.is_empty() {
+        return Err("has an MNC but no MCC; give each row its own, and merge no cells".into());
+    }
     let fault = || {
         let typed = shown(&format!("{mccs} {mncs}"));
         format!("{typed} must be an MCC of three digits and an MNC of up to three")

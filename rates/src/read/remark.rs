@@ -11,6 +11,31 @@ use super::doubt::Reading;
 
 const SUMMARIES: [&str; 7] =
     ["total", "totals", "grand total", "subtotal", "sum", "average", "count"];
+const WITHDRAWN: [&str; 21] = [
+    "removed",
+    "remove",
+    "deleted",
+    "delete",
+    "closed",
+    "blocked",
+    "barred",
+    "withdrawn",
+    "terminated",
+    "inactive",
+    "deactivated",
+    "disabled",
+    "discontinued",
+    "suspended",
+    "unavailable",
+    "not available",
+    "unsupported",
+    "not supported",
+    "no coverage",
+    "not covered",
+    "no route",
+];
+const BULKS: [&str; 6] = ["100", "1000", "10000", "hundred", "thousand", "1k"];
+const UNITS: [&str; 9] = ["", "sms", "messages", "msgs", "parts", "segments", "units", "mt", "in"];
 /// Codes that are words too, unless they are in capitals.
 const WORDS: [&str; 5] = ["try", "mad", "cop", "rub", "ron"];
 /// The most that a date with its time and zone has.
@@ -27,6 +52,7 @@ pub(super) fn currencies(cells: &StringRecord, price_column: usize) -> Result<Ve
     let is_on_prices =
         ["price", "rate", "currency"].iter().any(|it| text.to_lowercase().contains(it));
     let words = Vec::from_iter(currency::words(if is_on_prices { &text } else { unit }));
+    check_is_not_bulk(if is_on_prices { &text } else { unit })?;
     for (at, word) in words.iter().enumerate() {
         let follows_in =
             words[at.saturating_sub(2)..at].iter().any(|it| it.eq_ignore_ascii_case("in"));
@@ -40,9 +66,39 @@ pub(super) fn currencies(cells: &StringRecord, price_column: usize) -> Result<Ve
     Ok(words.into_iter().filter(|it| !is_word(it)).filter_map(Mark::of_word).collect())
 }
 
+/// Refuses a text like "per 1000 SMS".
+pub(super) fn check_is_not_bulk(text: &str) -> Result<(), String> {
+    let text = text.to_lowercase().replace([',', '.'], " ").replace("1 000", "1000");
+    let words = Vec::from_iter(currency::words(&text).chain([""]));
+    let is_bulk = |it: &&[&str]| it[0] == "per" && BULKS.contains(&it[1]) && UNITS.contains(&it[2]);
+    match words.windows(3).find(is_bulk) {
+        Some(it) => Err(format!("says that prices are per {}; give the price of one part", it[1])),
+        None => Ok(()),
+    }
+}
+
+/// Whether a cell stands in place of a price, or is the status of one that is no more.
+pub(super) fn is_withdrawn(cell: &str) -> bool {
+    WITHDRAWN.iter().any(|it| it.eq_ignore_ascii_case(cell))
+}
+
+/// The text of a heading like "Removed networks".
+pub(super) fn withdrawing_heading(cells: &StringRecord) -> Option<String> {
+    let text = filled(cells).next().filter(|_| filled(cells).count() == 1)?;
+    let words = Vec::from_iter(currency::words(text).take(4));
+    (words.len() < 4 && words.into_iter().any(is_withdrawn)).then(|| shown(text))
+}
+
+/// The zone of a row like "Time zone: GMT+8".
+pub(super) fn zone(cells: &StringRecord) -> Option<Offset> {
+    let text = text(cells);
+    text.to_lowercase().contains("time").then(|| date::zone_in(&text))?
+}
+
 /// The date of a row like "Effective from: 1 Feb 2027".
 pub(super) fn effective(
     cells: &StringRecord,
+    zone: Offset,
     order: Option<DateOrder>,
 ) -> Result<Effective, String> {
     let text = text(cells).to_lowercase();
@@ -52,7 +108,7 @@ pub(super) fn effective(
     let words = Vec::from_iter(words.take(DATE_WORDS));
     for count in (1..=words.len()).rev() {
         let typed = words[..count].join(" ");
-        match date::read(typed.trim_end_matches(['.', ',']), Offset::UTC, order) {
+        match date::read(typed.trim_end_matches(['.', ',']), zone, order) {
             Some(Reading::Either(..)) => return Err(format!("{} {}", shown(&typed), date::DOUBT)),
             Some(reading) => return Ok(*reading.first()),
             None => {}

@@ -1,6 +1,6 @@
 //! A table's rows, one by one, into a sheet.
 
-use catalogue::rates::{DateOrder, Format};
+use catalogue::rates::Format;
 use catalogue::sheet::{self, Fault, shown, starts_like_number};
 use csv::StringRecord;
 use foldhash::HashMap;
@@ -17,27 +17,12 @@ use super::titles::{self, Titles};
 use super::{destination, remark};
 use crate::sheet::{Line, Sheet, moment};
 
-/// What suppliers write in place of a price, or as the status of one that is no more.
-const WITHDRAWN: [&str; 12] = [
-    "removed",
-    "remove",
-    "deleted",
-    "delete",
-    "closed",
-    "blocked",
-    "withdrawn",
-    "terminated",
-    "inactive",
-    "unsupported",
-    "not supported",
-    "no coverage",
-];
 const CUT_SHORT: &str = "is the last, and seems to be cut short; wait for the whole file, or end \
                          the line if it is whole";
 
 pub(super) struct Table {
     titles: Titles,
-    date_order: Option<DateOrder>,
+    format: Format,
     account_currency: Option<Currency>,
     /// `None` in a workbook.
     separator: Option<u8>,
@@ -46,7 +31,7 @@ pub(super) struct Table {
     currencies: Mentions,
     /// Those named around the table, which count only if the table names none.
     currencies_around: Vec<(Mark, usize)>,
-    zone: Offset,
+    zone: Option<Offset>,
     /// The date that a row above the table gives to all.
     effective: Effective,
     /// Rows mostly share their date.
@@ -62,6 +47,10 @@ pub(super) struct Table {
     shares_prefixes: bool,
     rounded: Option<usize>,
     withdrawn: Vec<usize>,
+    /// A heading among the prices that seems to withdraw those below it.
+    heading: Option<String>,
+    /// Whether all area codes so far start with their country's code.
+    areas_are_whole: Option<bool>,
 }
 
 impl Table {
@@ -71,14 +60,11 @@ impl Table {
         account_currency: Option<Currency>,
         separator: Option<u8>,
     ) -> Self {
-        let zones = [titles.time, titles.effective].into_iter().flatten();
+        let zone = titles.of_dates().find_map(date::zone_in);
         Self {
-            zone: zones
-                .filter_map(|at| date::zone_in(&titles.cells[at]))
-                .next()
-                .unwrap_or(Offset::UTC),
+            zone,
             titles,
-            date_order: format.date_order,
+            format: format.clone(),
             account_currency,
             separator,
             rows_seen: 0,
@@ -96,6 +82,8 @@ impl Table {
             shares_prefixes: false,
             rounded: None,
             withdrawn: Vec::new(),
+            heading: None,
+            areas_are_whole: None,
         }
     }
 
@@ -103,8 +91,9 @@ impl Table {
     pub fn add(&mut self, row: usize, cells: &StringRecord, is_open: bool) -> Result<(), Fault> {
         self.rows_seen += 1;
         self.sheet.is_open = is_open;
+        self.sheet.stops_in_number = is_open && cells.as_slice().ends_with(char::is_numeric);
         if self.rows_seen == self.titles.depth + 1 {
-            self.price_title(row, &cells[self.titles.price])
+            self.price_titles(row, cells)
         } else if self.rows_seen <= self.titles.depth
             || sheet::is_comment(cells)
             || remark::is_summary(cells)
@@ -126,10 +115,18 @@ impl Table {
         }
     }
 
-    fn price_title(&mut self, row: usize, title: &str) -> Result<(), Fault> {
-        check_is_legible(title).map_err(|cause| Fault::at(row, cause))?;
+    /// Takes the number format of a workbook's price, like `[$€-407] 0.0000`.
+    pub fn price_format(&mut self, row: usize, code: &str) {
+        self.currencies_around.extend(currency::of_format(code).map(|mark| (mark, row)));
+    }
+
+    fn price_titles(&mut self, row: usize, cells: &StringRecord) -> Result<(), Fault> {
+        let (at, title) = (|cause| Fault::at(row, cause), &cells[self.titles.price]);
+        check_is_legible(title).and_then(|()| remark::check_is_not_bulk(title)).map_err(at)?;
+        let mut unit = currency::words(cell(cells, self.titles.currency));
+        unit.try_for_each(currency::check_is_not_cents).map_err(at)?;
         for word in titles::words(title) {
-            currency::check_is_not_cents(&word).map_err(|cause| Fault::at(row, cause))?;
+            currency::check_is_not_cents(&word).map_err(at)?;
             Mark::of_word(&word).map_or(Ok(()), |mark| self.currencies.note(mark, row))?;
         }
         Ok(())
@@ -139,11 +136,29 @@ impl Table {
         let at = |cause| Fault::at(row, cause);
         let named = remark::currencies(cells, self.titles.price).map_err(at)?;
         self.currencies_around.extend(named.into_iter().map(|mark| (mark, row)));
-        if self.titles.effective.is_none() && self.sheet.lines.is_empty() {
-            let stated = remark::effective(cells, self.date_order).map_err(at)?;
-            self.effective = stated.or(self.effective);
+        if !self.sheet.lines.is_empty() {
+            return self.interruption(row, cells);
+        }
+        self.zone = self.zone.or_else(|| remark::zone(cells));
+        if self.titles.effective.is_none() {
+            let stated = remark::effective(cells, self.zone(), self.format.date_order);
+            self.effective = stated.map_err(at)?.or(self.effective);
         }
         Ok(())
+    }
+
+    /// A remark below some prices may start a table that means something else.
+    fn interruption(&mut self, row: usize, cells: &StringRecord) -> Result<(), Fault> {
+        self.heading = self.heading.take().or_else(|| remark::withdrawing_heading(cells));
+        match self.titles.again(cells, &self.format, self.account_currency) {
+            Some(again) if again.layout() == self.titles.layout() => self.price_titles(row, cells),
+            Some(_) => Err(Fault::at(row, "starts a table with other columns; keep one table")),
+            None => Ok(()),
+        }
+    }
+
+    fn zone(&self) -> Offset {
+        self.zone.unwrap_or(Offset::UTC)
     }
 
     fn places<'a>(&self, cells: &'a StringRecord) -> [&'a str; 4] {
@@ -181,16 +196,24 @@ impl Table {
         let typed = sheet::cell(cells, self.titles.price);
         let (destinations, networks) = self.destinations(cells).map_err(at)?;
         self.check_width(cells).map_err(at)?;
-        let is_withdrawn = |cell: &str| WITHDRAWN.iter().any(|it| it.eq_ignore_ascii_case(cell));
-        if is_withdrawn(typed) || is_withdrawn(cell(cells, self.titles.status)) {
+        let statuses = self.titles.statuses.iter().map(|it| sheet::cell(cells, *it));
+        if statuses.chain([typed]).any(remark::is_withdrawn) {
             self.withdrawn.push(row);
             return Ok(());
+        }
+        if let Some(heading) = &self.heading {
+            return Err(at(format!(
+                "has a price, but is below the heading {heading}; remove the row, or the heading"
+            )));
+        }
+        if self.sheet.lines.is_empty() {
+            cells.iter().try_for_each(remark::check_is_not_bulk).map_err(at)?;
         }
         let (price, sign) = price(typed).map_err(at)?;
         let date = self.date(cells).map_err(at)?;
         let currency = cell(cells, self.titles.currency);
         let named = Some(currency).filter(|it| !it.is_empty()).map(|it| {
-            check_is_legible(it)?;
+            check_is_legible(it).and_then(|()| currency::check_is_not_cents(it))?;
             Mark::of_cell(it).ok_or_else(|| format!("{} must be a currency, like EUR", shown(it)))
         });
         for mark in named.transpose().map_err(at)?.into_iter().chain(sign) {
@@ -225,12 +248,18 @@ impl Table {
 
     /// What the row prices and, if that is prefixes, the networks that it says they belong to.
     fn destinations(
-        &self,
+        &mut self,
         cells: &StringRecord,
     ) -> Result<(Vec<Destination>, Vec<Destination>), String> {
         let [prefix, mcc, mnc, both] = self.places(cells);
         let (mut prefixes, mut networks) = (Vec::new(), Vec::new());
-        destination::prefixes(prefix, cell(cells, self.titles.calling_code), &mut prefixes)?;
+        match (cell(cells, self.titles.calling_code), cell(cells, self.titles.area_code)) {
+            (code, "" | "-" | "*") => destination::prefixes(prefix, code, &mut prefixes)?,
+            (_, areas) => {
+                let are_whole = destination::joined_prefixes(prefix, areas, &mut prefixes)?;
+                *self.areas_are_whole.get_or_insert(true) &= are_whole;
+            }
+        }
         let read = match (mcc, mnc, both) {
             ("", "", "") => Ok(()),
             (_, "", both) if !both.is_empty() => destination::joined_networks(both, &mut networks),
@@ -278,14 +307,21 @@ impl Table {
         let both = (!time.is_empty() && !day.is_empty()).then(|| format!("{day} {time}"));
         let text = both.as_deref().unwrap_or(day);
         if self.last_date.0 != text {
-            let date =
-                date::read(text, self.zone, self.date_order).ok_or_else(|| date::fault(text))?;
+            let date = date::read(text, self.zone(), self.format.date_order)
+                .ok_or_else(|| date::fault(text))?;
             self.last_date = (text.into(), date);
         }
         Ok(self.last_date.1)
     }
 
     pub fn finish(mut self) -> Result<Sheet, Fault> {
+        if let Some(at) = self.titles.area_code.filter(|_| self.areas_are_whole == Some(true)) {
+            return Err(Fault::of_file(format!(
+                "has area codes that all start with their country code; if they are whole \
+                 prefixes, say so: columns = {{ prefix = {} }}",
+                shown(&self.titles.cells[at])
+            )));
+        }
         let lines = &mut self.sheet.lines;
         // Where commas part the cells, a point is a decimal point.
         let is_english = self.separator.is_none_or(|it| it == b',') && !self.has_comma_price;
@@ -305,6 +341,14 @@ impl Table {
         drop_repeats(lines)?;
         if lines.is_empty() {
             return Err(Fault::of_file("has no prices below its titles"));
+        }
+        if self.zone.is_none() && lines.iter().any(|it| it.from.is_some()) {
+            self.sheet.notes.extend(self.titles.on_zone().map(|title| {
+                format!(
+                    "dates are read as UTC despite {}; name an offset in their title, like UTC+8",
+                    shown(title)
+                )
+            }));
         }
         let is_ours = |it: &(Mark, _)| self.account_currency.is_some_and(|ours| it.0.allows(ours));
         if self.currencies.is_empty() && !self.currencies_around.iter().any(is_ours) {

@@ -221,7 +221,84 @@ fn what_is_left_out_or_rounded_is_noted() {
 #[test]
 fn no_cell_becomes_a_formula_or_acts_on_a_terminal() {
     let file = "Prefix,Country,Price\n+1, =1+1,1\n7,@a;-b,1\n20,\u{1b}[0m\tx,1\n";
-    assert_eq!(rows(file), r"1,'=1+1,1 7,'@a;'-b,1 20,\u{1b}[0m x,1");
+    assert_eq!(rows(file), "1,'=1+1,1 7,'@a;'-b,1 20, [0m x,1");
+}
+
+#[test]
+fn a_prefix_that_is_spread_over_two_columns_is_read_whole() {
+    for sheet in [
+        "Country code,Area code,Rate\n44,77,1\n+49,151; 4921,2\n33,,3\n",
+        "Dial code,NDC,Rate\n44,77,1\n49,151; 4921,2\n33,-,3\n",
+        "Country code,Code,Rate\n44,4477,1\n49,49151; 494921,2\n33,33,3\n",
+        "Country code,Code,Rate\nGB,4477,1\nDE,49151; 494921,2\nFR,33,3\n",
+    ] {
+        assert_eq!(rows(sheet), "4477,1 49151,2 494921,2 33,3", "{sheet}");
+    }
+    assert_refused("CC,Area code,Rate\n44,4477,1\n", "has area codes that all start with their");
+    assert_refused("CC,Area code,Rate\n49,0151,1\n", r#"row 2: "0151" must be an area code"#);
+    assert_refused("CC,Code,Rate\n44,77,1\n", r#"row 2: "77" must start with its country code"#);
+    assert_refused("Country code,MNC,Price\n234,10,1\n", "has no prefix or MCC among its titles");
+    assert_refused("MCC,MNC,Price\n234,10,1\n,15,1\n", "row 3: has an MNC but no MCC");
+}
+
+#[test]
+fn no_date_currency_or_withdrawal_is_lost_to_its_title() {
+    for title in ["Effective From Date", "Rate Effective Date", "Valid date", "ActivationDate"] {
+        let sheet = format!("Prefix,Price,Date,{title}\n44,1,2027-01-01,2027-02-01\n");
+        assert_eq!(rows(sheet), "44,1,2027-02-01T00:00:00Z", "{title}");
+    }
+    assert_eq!(rows("Prefix,Price,Valid to date,Price change\n44,1,2027-02-01,up\n"), "44,1");
+    assert_eq!(rows("Prefix,Rate,Future rate,Rate currency\n44,1,2,USD\n"), "44,2,USD");
+    let statuses = "Prefix,Price,Status,Change,Comment\n44,1,Active,Deleted,\n49,0,,,Blocked\n\
+                    33,0,Not available,,\n1,1,Active,None,Alpha senders blocked\n";
+    assert_eq!(rows(statuses), "1,1");
+
+    let dated = "Prefix,Price,Effective date,Time\n44,1,2027-02-01,10:00\n";
+    assert_eq!(
+        rows(format!("All times are GMT +8, as agreed\n{dated}")),
+        "44,1,2027-02-01T02:00:00Z"
+    );
+    let unknown = read(dated.replace("Time", "Time (IST)").as_bytes(), &Format::default(), None);
+    assert!(unknown.unwrap().notes[0].starts_with(r#"dates are read as UTC despite "Time (IST)""#));
+}
+
+#[test]
+fn prices_in_another_unit_or_of_another_table_are_refused() {
+    for (sheet, cause) in [
+        ("Prices per 1,000 SMS\nPrefix,Price\n44,31\n", "row 1: says that prices are per 1000"),
+        ("Prefix,Price,Unit\n44,31,per 100\n", "row 2: says that prices are per 100"),
+        ("Prefix,Price,Currency\n44,3,GBp\n", "row 2: says that prices are in GBp"),
+        ("Prefix,Price,Currency (cents)\n44,3,EUR\n", "row 1: says that prices are in cents"),
+        ("Prefix,Price (EUR)\n44,1\nPrefix,Price (USD)\n1,1\n", "row 3: is in USD, but row 1"),
+        ("Prefix,Price,Old\n44,1,2\nPrefix,Old,Price\n1,2,1\n", "row 3: starts a table with other"),
+        ("Prefix,Price\n44,1\nRemoved networks\n49,1\n", "row 4: has a price, but is below the"),
+    ] {
+        assert_refused(sheet, cause);
+    }
+    let harmless = "Prices per 160 characters\nRemoved\nPrefix,Price\n44,1\nPREFIX,RATE\n49,1\n\
+                    Lookup price: 2 per 1000 queries\nRed: removed\n";
+    assert_eq!(rows(harmless), "44,1 49,1");
+}
+
+#[test]
+fn a_number_format_names_the_currency_if_nothing_else_does() {
+    let formatted = |code: &str, table: &str| {
+        let style = format!(r#"<numFmts><numFmt numFmtId="14" formatCode="{code}"/></numFmts>"#);
+        let mut parts = parts(&[("Rates", table)]);
+        parts
+            .iter_mut()
+            .for_each(|it| it.1 = it.1.replace("<cellXfs>", &(style.clone() + "<cellXfs>")));
+        pack(&parts)
+    };
+    let plain = "Prefix|Price\n44|d0.5";
+    for code in [r"0.0000\ [$€-407]", "[$EUR] 0.00", "0.00 &quot;EUR&quot;", r"_-* #,##0.00\ \€_-"]
+    {
+        assert_eq!(rows(formatted(code, plain)), "44,0.5,EUR", "{code}");
+    }
+    assert_eq!(rows(formatted("[$-409]0.00", plain)), "44,0.5");
+    let dollars = read_with(formatted("[$$-409]0.00", plain), &Format::default(), Some("EUR"));
+    assert!(dollars.contains("row 2: is in USD, but the account's currency is EUR"), "{dollars}");
+    assert_eq!(rows(formatted("$0.00", "Prefix|Price (GBP)\n44|d0.5")), "44,0.5,GBP");
 }
 
 /// A worksheet's name starts with `_` to be hidden. A cell is a number, a date (`d46431`) or text.

@@ -11,8 +11,11 @@ use super::currency::{self, Mark};
 const PREFIX: &str = "prefix prefixes numberprefix dialprefix dialingprefix diallingprefix \
     e164prefix e164 destinationprefix destinationcode destinationcodes prefixcode vorwahl präfix \
     préfixe prefijo prefisso";
-const CALLING_CODE: &str = "dialcode dialcodes dialingcode diallingcode callingcode countryprefix \
-    countrydialcode countrycallingcode countrycode cc code codes";
+/// A whole prefix in some sheets, and only the country's part in others.
+const DIAL_CODE: &str = "dialcode dialcodes dialingcode diallingcode code codes";
+const CALLING_CODE: &str = "callingcode countryprefix countrydialcode countrycallingcode \
+    countrycode cc";
+const AREA_CODE: &str = "areacode areacodes ndc nationaldestinationcode citycode citycodes";
 const MCC: &str = "mcc mobilecountrycode";
 const MNC: &str = "mnc mncs mobilenetworkcode";
 const MCC_MNC: &str = "mccmnc mccmncs mccmnccode plmn plmnid hni e212 nnc";
@@ -21,14 +24,22 @@ const COUNTRY: &str = "country countryname destination destinationname land pays
 const CURRENCY: &str = "currency currencycode curr cur ccy währung devise moneda valuta";
 const EFFECTIVE: &str = "effectivedate effectivefrom effective effectivedatetime dateeffective \
     effdate effectivesince effectiveon validfrom validfromdate validsince startdate fromdate \
-    activefrom gültigab date";
-const TIME: &str = "effectivetime starttime";
-const STATUS: &str = "status ratestatus changetype change action";
+    activefrom gültigab";
+const TIME: &str = "effectivetime starttime time";
+const STATUS: &str = "status ratestatus changetype change action comment comments remark \
+    remarks note notes";
 
 const PRICE: &str = "price prices rate rates cost costs tariff fee charge preis prix precio prezzo";
 /// Words that leave a price's title a price's title.
-const BESIDE_PRICE: &str = "new current per sms mt message msg part segment unit in your net buy \
-    buying sell selling outbound standard us";
+const BESIDE_PRICE: &str = "current per sms mt message msg part segment unit in your net buy buying \
+    sell selling outbound standard us";
+/// Of two prices, these mark the one that is meant.
+const NEW: &str = "new future next upcoming updated revised";
+/// A title with one word of each list, and otherwise only those of a price, is the effective date.
+const STARTS: [&str; 2] = [
+    "effective eff valid validity start activation active implementation apply applicable change",
+    "date datetime from since on as of",
+];
 const ZONES: &str = "utc gmt cet cest eet eest";
 
 #[derive(Debug)]
@@ -38,6 +49,8 @@ pub(super) struct Titles {
     pub cells: StringRecord,
     pub prefix: Option<usize>,
     pub calling_code: Option<usize>,
+    /// The rest of the prefix, where that column has only the country's part.
+    pub area_code: Option<usize>,
     pub mcc: Option<usize>,
     pub mnc: Option<usize>,
     pub mcc_mnc: Option<usize>,
@@ -46,7 +59,8 @@ pub(super) struct Titles {
     pub currency: Option<usize>,
     pub effective: Option<usize>,
     pub time: Option<usize>,
-    pub status: Option<usize>,
+    /// Those in which a row may say that it is withdrawn.
+    pub statuses: Vec<usize>,
 }
 
 /// Why a row will not do as the titles.
@@ -121,7 +135,21 @@ impl Titles {
         };
         let find = |column, names| mapped(column).map_or_else(|| usual(names), |it| titled(it));
 
-        let (mut prefix, mut calling_code) = (find(Column::Prefix, PREFIX), usual(CALLING_CODE));
+        // A title that has a word of each list, and no other but those of a price.
+        let worded = |lists: &[&str]| {
+            let is_known = |word: &String| {
+                [PRICE, BESIDE_PRICE, NEW, "time"].iter().chain(lists).any(|it| has(it, word))
+            };
+            (0..cells.len()).filter(|at| !taken.contains(at)).find(|at| {
+                let words = words(bare(&cells[*at]));
+                let words = Vec::from_iter(words.iter().take_while(|it| !has(ZONES, it)));
+                lists.iter().all(|list| words.iter().any(|it| has(list, it)))
+                    && words.into_iter().all(is_known)
+            })
+        };
+
+        let (mut prefix, dial_code) = (find(Column::Prefix, PREFIX), usual(DIAL_CODE));
+        let (mut calling_code, mut area_code) = (usual(CALLING_CODE), None);
         let (mut mcc, mut mnc) = (find(Column::Mcc, MCC), find(Column::Mnc, MNC));
         let mut mcc_mnc = find(Column::MccMnc, MCC_MNC);
         // Whoever names a column of one kind wants prices to go by it.
@@ -130,15 +158,22 @@ impl Titles {
         } else if mapped(Column::Prefix).is_some() {
             (mcc, mnc, mcc_mnc) = (None, None, None);
         }
-        if prefix.or(mcc).or(mcc_mnc).is_none() {
-            prefix = calling_code.take().or_else(|| usual("destination"));
+        if prefix.or(mcc).or(mcc_mnc).is_some() {
+            calling_code = calling_code.or(dial_code);
+        } else if dial_code.and(calling_code).is_some() {
+            prefix = dial_code;
+        // Beside a network's code, a "country code" may as well be an MCC.
+        } else if mnc.or(usual("networkcode")).is_none() {
+            prefix = dial_code.or(calling_code.take());
+            area_code = prefix.and(usual(AREA_CODE));
+            prefix = prefix.or_else(|| usual("destination"));
         }
         let prices = match mapped(Column::Price) {
             Some(wanted) => Vec::from_iter(titled(wanted)),
             None => price_columns(cells, currency),
         };
         let country = find(Column::Country, COUNTRY).filter(|it| Some(*it) != prefix);
-        let currency = find(Column::Currency, CURRENCY);
+        let currency = find(Column::Currency, CURRENCY).or_else(|| worded(&["currency"]));
 
         let all = [prefix, mcc, mnc, mcc_mnc, country, currency, prices.first().copied()];
         let miss = |cause: String| Miss { known: all.iter().flatten().count(), cause };
@@ -151,7 +186,8 @@ impl Titles {
             return Err(lacks(&shown(wanted), "correct the account's rates.columns"));
         }
         if prefix.or(mcc).or(mcc_mnc).is_none() {
-            let mend = r#"call one column Prefix, or map it: columns = { prefix = "TITLE" }"#;
+            let mend = "call one column Prefix, MCC or MCCMNC, or map it, like \
+                        columns = { prefix = \"TITLE\" }";
             return Err(lacks("prefix or MCC", mend));
         }
         let price = match prices[..] {
@@ -168,21 +204,59 @@ impl Titles {
                 )));
             }
         };
+        let effective = find(Column::Effective, EFFECTIVE).or_else(|| worded(&STARTS));
+        let statuses = match mapped(Column::Status) {
+            Some(wanted) => Vec::from_iter(titled(wanted)),
+            None => STATUS.split(' ').filter_map(usual).collect(),
+        };
         Ok(Self {
             depth,
             cells: cells.clone(),
             prefix,
             calling_code,
+            area_code,
             mcc,
             mnc,
             mcc_mnc,
             country,
             price,
             currency,
-            effective: find(Column::Effective, EFFECTIVE),
+            effective: effective.or_else(|| usual("date")),
             time: usual(TIME),
-            status: find(Column::Status, STATUS),
+            statuses,
         })
+    }
+
+    /// Those of a row further down, if it has titles too.
+    pub fn again(
+        &self,
+        cells: &StringRecord,
+        format: &Format,
+        ours: Option<Currency>,
+    ) -> Option<Self> {
+        let has_price = |cell| words(cell).iter().any(|it| has(PRICE, it));
+        let may_be = cells.len() > 1 && *cells != self.cells && cells.iter().any(has_price);
+        may_be.then(|| Self::of(0, cells, format, ours).ok())?
+    }
+
+    /// The columns that make a price.
+    pub fn layout(&self) -> [Option<usize>; 8] {
+        let Self { prefix, area_code, mcc, mnc, mcc_mnc, price, currency, effective, .. } = *self;
+        [prefix, area_code, mcc, mnc, mcc_mnc, Some(price), currency, effective]
+    }
+
+    /// Those of the effective date and its time, the time's first.
+    pub fn of_dates(&self) -> impl Iterator<Item = &str> {
+        [self.time, self.effective].into_iter().flatten().map(|at| &self.cells[at])
+    }
+
+    /// A title that speaks of a time zone, like "Time zone" or "Effective (IST)".
+    pub fn on_zone(&self) -> Option<&str> {
+        let is_zone = |word: &str| {
+            (3..=4).contains(&word.len()) && word.ends_with('T') && word == word.to_uppercase()
+        };
+        let named = self.of_dates().find(|it| currency::words(it).any(is_zone));
+        named.or_else(|| self.cells.iter().find(|it| plain(it) == "timezone"))
     }
 }
 
@@ -192,8 +266,11 @@ fn has(list: &str, word: &str) -> bool {
 
 /// Without what brackets or a time zone add.
 fn plain(cell: &str) -> String {
-    let bare = cell.split(['(', '[']).next().unwrap_or(cell).to_lowercase();
-    currency::words(&bare).take_while(|it| !has(ZONES, it)).collect()
+    currency::words(&bare(cell).to_lowercase()).take_while(|it| !has(ZONES, it)).collect()
+}
+
+fn bare(cell: &str) -> &str {
+    cell.split(['(', '[']).next().unwrap_or(cell)
 }
 
 /// A title's words, also where only capitals part them.
@@ -212,6 +289,7 @@ fn price_columns(cells: &StringRecord, account: Option<Currency>) -> Vec<usize> 
     let is_known = |word: &String| {
         has(PRICE, word)
             || has(BESIDE_PRICE, word)
+            || has(NEW, word)
             || currency::is_cents(word)
             || Mark::of_word(word).is_some()
     };
@@ -222,7 +300,7 @@ fn price_columns(cells: &StringRecord, account: Option<Currency>) -> Vec<usize> 
     let mut columns = Vec::from_iter((0..titles.len()).filter(is_price));
     let is_ours =
         |word: &str| Mark::of_word(word).zip(account).is_some_and(|(it, ours)| it.allows(ours));
-    for is_meant in [&(|word: &str| word == "new") as &dyn Fn(&str) -> bool, &is_ours] {
+    for is_meant in [&(|word: &str| has(NEW, word)) as &dyn Fn(&str) -> bool, &is_ours] {
         let has_word = |at: &usize| titles[*at].iter().any(|it| is_meant(it));
         if columns.iter().any(has_word) {
             columns.retain(has_word);

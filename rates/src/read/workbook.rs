@@ -1,5 +1,6 @@
 //! An XLSX workbook's cells as text, so that it is read as CSV is.
 
+use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 use std::io::{self, Cursor, Read};
 use std::ops::ControlFlow;
@@ -31,10 +32,20 @@ pub(super) fn read(
     check_size(bytes, LARGEST_UNPACKED)?;
     let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(broken)?;
     let (name, titles) = choose(&mut workbook, format, currency)?;
+    let (price, mut formats) = (titles.price, BTreeMap::new());
     let mut table = Table::new(titles, format, currency, None);
-    each_row(&mut workbook, &name, |row, cells| {
+    each_row(&mut workbook, &name, |row, cells, styles| {
+        if let Some(Some(style)) = styles.get(price) {
+            formats.entry(*style).or_insert(row);
+        }
         table.add(row, cells, false).map(ControlFlow::Continue)
     })?;
+    let reader = workbook.worksheet_cells_reader(&name).map_err(broken)?;
+    for (style, row) in formats {
+        if let Some(it) = reader.styles().get(style).and_then(|it| it.number_format.as_ref()) {
+            table.price_format(row, &it.format_code);
+        }
+    }
     table.finish()
 }
 
@@ -82,7 +93,7 @@ fn choose(
     let mut candidates = Vec::new();
     for name in names {
         let mut top = Vec::new();
-        each_row(workbook, &name, |_, cells| {
+        each_row(workbook, &name, |_, cells, _| {
             top.push(cells.clone());
             Ok(if top.len() < TITLE_ROWS {
                 ControlFlow::Continue(())
@@ -117,25 +128,27 @@ fn choose(
 }
 
 /// Streams, since a worksheet with one cell in each far corner would not fit in memory as a grid.
+/// `read` gets a row's number, its cells, and the style of each that is a number.
 fn each_row(
     workbook: &mut Workbook,
     name: &str,
-    mut read: impl FnMut(usize, &StringRecord) -> Result<ControlFlow<()>, Fault>,
+    mut read: impl FnMut(usize, &StringRecord, &[Option<usize>]) -> Result<ControlFlow<()>, Fault>,
 ) -> Result<(), Fault> {
     let mut reader = workbook.worksheet_cells_reader(name).map_err(broken)?;
     let (mut number, mut cells, mut text) = (0, StringRecord::new(), String::new());
     // Any number of cells may share one long string.
-    let mut room = LARGEST_UNPACKED;
+    let (mut room, mut styles) = (LARGEST_UNPACKED, Vec::new());
     loop {
-        let cell = reader.next_cell().map_err(broken)?;
-        let position = cell.as_ref().map(|it| it.get_position());
+        let cell = reader.next_cell_with_style_id().map_err(broken)?;
+        let position = cell.as_ref().map(|it| it.0.get_position());
         if position.is_none_or(|(row, _)| row != number) && !cells.is_empty() {
-            if read(number as usize + 1, &cells)?.is_break() {
+            if read(number as usize + 1, &cells, &styles)?.is_break() {
                 return Ok(());
             }
             cells.clear();
+            styles.clear();
         }
-        let (Some(cell), Some((row, column))) = (cell, position) else { return Ok(()) };
+        let (Some((cell, style)), Some((row, column))) = (cell, position) else { return Ok(()) };
         number = row;
         text.clear();
         write_cell(&mut text, cell.get_value());
@@ -146,6 +159,8 @@ fn each_row(
             }
             (cells.len()..column as usize).for_each(|_| cells.push_field(""));
             cells.push_field(&text);
+            styles.resize(column as usize, None);
+            styles.push(matches!(cell.get_value(), DataRef::Float(_)).then_some(style));
         }
     }
 }
