@@ -197,7 +197,7 @@ fn another_node_decides_on_a_held_sheet_and_takes_the_folder_over() {
     await_states(&first, &["held"]);
 
     let second = Gateway::start(config);
-    assert!(rates(&second, &["show", "1", "--print", "new"]).success() == large);
+    assert!(rates(&second, &["show", "1", "--print", "new"]).success().trim_end() == large);
     rates(&second, &["approve", "1"]).success();
     until("the price on the other node", || (costs(&first) == ["0.03", "0.03"]).then_some(()));
     deliver(folder.path(), "b.csv", &sheet(ROWS, "0.04"), 30);
