@@ -161,7 +161,7 @@ fn execute(command: Command, flags: &ArgMatches) -> Result<()> {
         Command::Events(options) => events::run(&options),
         Command::Capture(options) => block_on(capture::run(options)),
         Command::Simulate(options) => block_on(simulate::run(options)),
-        Command::Bench(options) => block_on(bench::run(options)),
+        Command::Bench(options) => bench::run(options),
     }
 }
 

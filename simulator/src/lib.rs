@@ -13,6 +13,7 @@ mod shell;
 mod simulate;
 pub mod supplier;
 pub mod text;
+mod wire;
 
 pub use customer::{Customer, CustomerError, Text};
 pub use send::{SendError, SendOptions, SendOutcome, send};

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 
 use smpp::{Session, Socket};
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, unconstrained};
 use tokio_util::task::AbortOnDropHandle;
 
 /// State that a task of its own keeps moving.
@@ -37,14 +37,15 @@ impl<S: Drive> Driven<S> {
         let state = Mutex::new((state, Waker::noop().clone()));
         let shared = Arc::new(Shared { state, turned: Notify::new() });
         let own = Arc::clone(&shared);
-        let task = tokio::spawn(poll_fn(move |cx| {
+        // Tokio's budget would end each turn at the same sockets, and starve those after them.
+        let task = tokio::spawn(unconstrained(poll_fn(move |cx| {
             // Told first, so that after a panic the waiters meet the poisoned lock and do not hang.
             let (state, waker) = &mut *own.lock();
             own.turned.notify_waiters();
             waker.clone_from(cx.waker());
             state.turn(cx);
             Poll::Pending
-        }));
+        })));
         Self { shared, _task: AbortOnDropHandle::new(task) }
     }
 

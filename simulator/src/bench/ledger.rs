@@ -3,17 +3,17 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use smpp::Sm;
 use smpp::receipt::{Receipt, State};
+use smpp::{Address, Sm};
 
-use super::latency::Histogram;
+use super::latency::Stopwatch;
 use super::load::{Load, Place};
 use super::receipts::{Arrival, Receipts};
-use super::{Progress, Report};
-use crate::supplier::{BindId, Event};
+use super::{Interval, Progress, Report};
+use crate::supplier::{BindId, Event, MessageId};
 use crate::text;
 
 #[derive(Clone, Copy, Default)]
@@ -57,13 +57,15 @@ pub struct Ledger {
     /// Parts neither refused nor ended.
     pending: u64,
     ended: u64,
+    /// How many had ended when the last interval did.
+    ended_before: u64,
     /// Parts acknowledged and not yet at the supplier.
     in_gateway: u64,
     first_submit_us: Option<u64>,
     last_end_us: u64,
-    to_ack: Histogram,
-    to_supplier: Histogram,
-    to_receipt: Histogram,
+    to_ack: Stopwatch,
+    to_supplier: Stopwatch,
+    to_receipt: Stopwatch,
     pub report: Report,
 }
 
@@ -79,12 +81,13 @@ impl Ledger {
             open_binds: HashSet::default(),
             pending: 0,
             ended: 0,
+            ended_before: 0,
             in_gateway: 0,
             first_submit_us: None,
             last_end_us: 0,
-            to_ack: Histogram::new(),
-            to_supplier: Histogram::new(),
-            to_receipt: Histogram::new(),
+            to_ack: Stopwatch::new(),
+            to_supplier: Stopwatch::new(),
+            to_receipt: Stopwatch::new(),
             report: Report::default(),
         }
     }
@@ -107,6 +110,35 @@ impl Ledger {
     /// Whether every part begun has come to its end.
     pub fn is_settled(&self) -> bool {
         self.pending == 0 && self.in_gateway == 0
+    }
+
+    /// Whether every part begun is refused, or acknowledged and at the supplier.
+    pub fn is_handed_over(&self) -> bool {
+        let Report { submitted, acknowledged, refused, .. } = self.report;
+        acknowledged + refused == submitted && self.in_gateway == 0
+    }
+
+    /// From the first submit until the last part ended.
+    pub fn span(&self) -> Option<(Instant, Instant)> {
+        let at = |micros| self.epoch + Duration::from_micros(micros);
+        Some((at(self.first_submit_us?), at(self.last_end_us)))
+    }
+
+    /// A part's source and destination.
+    pub fn addresses(&self, number: u64) -> Option<(Address, Address)> {
+        let Part { index, total, .. } = *self.parts.get(self.index(number)?)?;
+        Some(self.load.content(Place { number, index, total }).addresses())
+    }
+
+    /// Reports what has happened since the last call.
+    pub fn end_interval(&mut self, length: Duration) {
+        let ended = self.ended - std::mem::replace(&mut self.ended_before, self.ended);
+        self.report.intervals.push(Interval {
+            parts_per_second: ended as f64 / length.as_secs_f64(),
+            submit_to_ack: self.to_ack.lap(),
+            submit_to_supplier: self.to_supplier.lap(),
+            submit_to_receipt: self.to_receipt.lap(),
+        });
     }
 
     /// Begins a message of at most `limit` parts, and returns their numbers.
@@ -223,28 +255,32 @@ impl Ledger {
         Some(age_us)
     }
 
-    pub fn at_supplier(&mut self, now: Instant, event: Event<'_>) {
+    /// Returns the supplier's id and the part's number, if it took one of this run's.
+    pub fn at_supplier(&mut self, now: Instant, event: Event<'_>) -> Option<(MessageId, u64)> {
         match event {
             Event::Bound { bind, .. } => _ = self.open_binds.insert(bind),
             Event::Closed { bind, .. } => _ = self.open_binds.remove(&bind),
-            Event::Submit { bind, sm, outcome } => self.offered(now, bind, sm, outcome.is_ok()),
+            Event::Submit { bind, sm, outcome } => {
+                return outcome.ok().zip(self.offered(now, bind, sm, outcome.is_ok()));
+            }
             Event::Delivery { .. } => {}
         }
+        None
     }
 
-    fn offered(&mut self, now: Instant, bind: BindId, sm: &Sm, accepted: bool) {
+    fn offered(&mut self, now: Instant, bind: BindId, sm: &Sm, accepted: bool) -> Option<u64> {
         let identified = text::open(sm).ok().and_then(|(concat, segment)| {
             let number = self.load.identify(&segment.body)?;
             (number < self.report.submitted).then_some((number, concat, segment))
         });
         let Some((number, concat, segment)) = identified else {
             self.report.foreign += 1;
-            return;
+            return None;
         };
         let Some(slot) = self.part(number) else {
             // It was judged long ago, as arrived or as lost.
             self.report.repeated += u64::from(accepted);
-            return;
+            return Some(number);
         };
         let (before, reference) = (*slot, concat.map_or(0, |concat| concat.reference));
         slot.offered = true;
@@ -259,7 +295,7 @@ impl Ledger {
             self.report.out_of_order += 1;
         }
         if !accepted {
-            return;
+            return Some(number);
         }
         let mut intact = concat.map_or((1, 1), |c| (c.index, c.total)) == (index, total)
             && segment.elements.is_empty()
@@ -274,6 +310,7 @@ impl Ledger {
             }
         }
         self.report.altered += u64::from(!intact);
+        Some(number)
     }
 
     /// Returns whether the part's reference agrees with those of the parts beside it.
@@ -331,9 +368,9 @@ impl Ledger {
         Report {
             parts_per_second: if micros == 0 { 0.0 } else { self.ended as f64 / seconds },
             seconds,
-            submit_to_ack: self.to_ack.summary(),
-            submit_to_supplier: self.to_supplier.summary(),
-            submit_to_receipt: self.to_receipt.summary(),
+            submit_to_ack: self.to_ack.finish(),
+            submit_to_supplier: self.to_supplier.finish(),
+            submit_to_receipt: self.to_receipt.finish(),
             receipts_repeated,
             resubmitted_receipts,
             receipts_unknown: self.report.receipts_unknown + strangers - resubmitted_receipts,
@@ -342,7 +379,11 @@ impl Ledger {
     }
 
     fn part(&mut self, number: u64) -> Option<&mut Part> {
-        self.parts.get_mut(number.checked_sub(self.first)?.try_into().ok()?)
+        self.parts.get_mut(self.index(number)?)
+    }
+
+    fn index(&self, number: u64) -> Option<usize> {
+        number.checked_sub(self.first)?.try_into().ok()
     }
 
     fn micros(&self, now: Instant) -> u64 {

@@ -6,11 +6,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use smpp::{Bind, CloseReason, Event, Session, SessionConfig, Socket};
+use smpp::{Bind, CloseReason, Event, Session, SessionConfig};
 use tokio::net::TcpStream;
 
 use super::traffic::{Backlog, Traffic};
 use crate::shell::Closing;
+use crate::wire::Wire;
 
 pub const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -18,7 +19,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Where and how to bind. With no addresses, lines stay down.
 pub struct Target {
     pub addresses: Vec<SocketAddr>,
-    pub bind: Bind,
     pub config: SessionConfig,
 }
 
@@ -33,11 +33,12 @@ pub fn dial(address: SocketAddr) -> Connecting {
 enum State {
     Down { until: Instant },
     Connecting(Connecting),
-    Up(Box<(Socket, Session<u64>)>),
+    Up(Box<(Wire, Session<u64>)>),
 }
 
 pub struct Line {
     state: State,
+    bind: Bind,
     /// Picks the address, and moves on after each failure.
     choice: usize,
     was_bound: bool,
@@ -45,9 +46,10 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn new(index: usize, now: Instant) -> Self {
+    pub fn new(index: usize, bind: Bind, now: Instant) -> Self {
         Self {
             state: State::Down { until: now },
+            bind,
             choice: index,
             was_bound: false,
             backlog: Backlog::default(),
@@ -72,12 +74,12 @@ impl Line {
         closing: &mut Closing,
     ) -> Option<CloseReason> {
         let reason = match self.connect(cx, now, target) {
-            Ok(()) => self.take_events(cx, now, traffic)?,
+            Ok(()) => self.take_events(now, traffic)?,
             Err(error) => CloseReason::Io(error.kind()),
         };
         let down = State::Down { until: now + RECONNECT_PAUSE };
         if let State::Up(link) = std::mem::replace(&mut self.state, down) {
-            closing.add(link.0, link.1);
+            closing.add(link.0.into_socket(), link.1);
         }
         self.choice += 1;
         traffic.ledger.report.disconnects += u64::from(std::mem::take(&mut self.was_bound));
@@ -94,21 +96,16 @@ impl Line {
         if let State::Connecting(attempt) = &mut self.state
             && let Poll::Ready(stream) = attempt.as_mut().poll(cx)
         {
-            let session = Session::client(target.config, target.bind.clone(), now);
-            self.state = State::Up(Box::new((Socket::new(stream?), session)));
+            let session = Session::client(target.config, self.bind.clone(), now);
+            self.state = State::Up(Box::new((Wire::new(stream?, cx), session)));
         }
         Ok(())
     }
 
-    fn take_events(
-        &mut self,
-        cx: &mut Context<'_>,
-        now: Instant,
-        traffic: &mut Traffic,
-    ) -> Option<CloseReason> {
+    fn take_events(&mut self, now: Instant, traffic: &mut Traffic) -> Option<CloseReason> {
         let State::Up(link) = &mut self.state else { return None };
-        let (socket, session) = &mut **link;
-        socket.read(cx, session);
+        let (wire, session) = &mut **link;
+        wire.read(session);
         loop {
             match session.poll_event(now)? {
                 Event::Bound => self.was_bound = true,
@@ -128,12 +125,12 @@ impl Line {
     }
 
     /// Writes the output, and returns when the line next needs a turn.
-    pub fn flush(&mut self, cx: &mut Context<'_>, now: Instant) -> Option<Instant> {
+    pub fn flush(&mut self, now: Instant) -> Option<Instant> {
         match &mut self.state {
             State::Down { until } => Some(*until).filter(|&until| until > now),
             State::Connecting(_) => None,
             State::Up(link) => {
-                link.0.write(cx, &mut link.1);
+                link.0.write(&mut link.1);
                 let retry = self.backlog.deadline().filter(|&due| due > now);
                 retry.into_iter().chain(link.1.poll_timeout()).min()
             }

@@ -117,13 +117,14 @@ impl Load {
     }
 
     pub fn sm(&self, place: Place) -> Sm {
-        let Content { sender: (ton, npi, sender), destination, reference, tag, prose } =
-            self.content(place);
+        let content = self.content(place);
+        let (source, destination) = content.addresses();
+        let Content { reference, tag, prose, .. } = content;
         let header = [5, 0, 3, reference, place.total, place.index];
         let header = if place.total > 1 { &header[..] } else { &[] };
         Sm {
-            source: Address { ton, npi, text: sender.into() },
-            destination: Address { ton: 1, npi: 1, text: Bytes::copy_from_slice(&destination) },
+            source,
+            destination,
             esm_class: if header.is_empty() { 0 } else { Sm::UDHI },
             registered_delivery: 1,
             short_message: [header, &tag, prose].concat().into(),
@@ -152,6 +153,12 @@ impl Load {
 }
 
 impl Content<'_> {
+    /// The source and the destination.
+    pub fn addresses(&self) -> (Address, Address) {
+        let ((ton, npi, sender), number) = (self.sender, Bytes::copy_from_slice(&self.destination));
+        (Address { ton, npi, text: sender.into() }, Address { ton: 1, npi: 1, text: number })
+    }
+
     /// Whether this PDU, whose text is `text`, is that part unchanged.
     pub fn matches(&self, sm: &Sm, text: &[u8]) -> bool {
         text.split_at_checked(TAG_LEN) == Some((&self.tag, self.prose))

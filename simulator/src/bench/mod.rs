@@ -8,6 +8,7 @@
 //! The gateway may be killed and restarted during a run. Binds come back, a submit that got no
 //! answer is sent again, and the copies that this explains are kept apart from the gateway's own.
 
+mod hold;
 mod http;
 mod latency;
 mod ledger;
@@ -27,14 +28,15 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use smpp::CloseReason;
+use tokio::task::spawn_blocking;
 
 use self::http::Webhook;
 pub use self::latency::Latency;
 pub use self::options::BenchOptions;
-pub use self::report::{Progress, Report};
+pub use self::report::{Held, Interval, Progress, Report};
 use self::rig::Rig;
 use crate::shell::Driven;
-use crate::supplier::{Behaviour, ListenError, Server, Smsc, SupplierOptions};
+use crate::supplier::{Behaviour, ListenError, ReceiptStyle, Server, Smsc, SupplierOptions};
 
 const PROGRESS_PERIOD: Duration = Duration::from_secs(1);
 
@@ -53,6 +55,8 @@ pub enum BenchError {
     Connect(io::Error),
     #[error("the gateway never bound to {0}; give it a supplier there, and a route to it")]
     NoSupplierBind(SocketAddr),
+    #[error("the gateway made {bound} of {wanted} binds to the supplier")]
+    FewSupplierBinds { bound: usize, wanted: usize },
     #[error("cannot print: {0}")]
     Output(#[from] io::Error),
 }
@@ -69,7 +73,8 @@ impl Bench {
         let pending = usize::try_from(options.max_pending).unwrap_or(usize::MAX);
         let usual = Behaviour::default();
         let backlog = usual.backlog.saturating_add(pending);
-        let behaviour = Behaviour { response_delay, receipt_delay, backlog, ..usual };
+        let receipts = if options.hold_receipts { ReceiptStyle::None } else { usual.receipts };
+        let behaviour = Behaviour { response_delay, receipt_delay, backlog, receipts, ..usual };
         let server = Server::listen(SupplierOptions { listen, seed, behaviour }).await?;
         let mut webhook = None;
         if let Some(address) = options.webhook {
@@ -110,6 +115,11 @@ impl Bench {
         self.0.wait(attempt).await
     }
 
+    /// Lets held receipts return, as soon as the supplier has every part.
+    pub fn release_receipts(&self) {
+        self.0.update(|rig| rig.hold.iter_mut().for_each(|hold| hold.may_release = true));
+    }
+
     /// Begins no more messages. The run ends when those under way have.
     pub fn stop_submitting(&self) {
         self.0.update(|rig| rig.traffic.stop());
@@ -138,6 +148,7 @@ pub async fn run(
         );
     }
     let (json, gateways) = (options.json, gateways.join(", "));
+    let mut is_holding = options.hold_receipts;
     let bench = Bench::listen(options).await?;
     writeln!(progress, "Binding to {gateways}; the supplier is on {}", bench.supplier_addr())?;
     bench.connect(addresses);
@@ -145,12 +156,15 @@ pub async fn run(
     let mut wind_up = pin!(async {
         stop.await;
         bench.stop_submitting();
+        bench.release_receipts();
         if bench.progress().submitted > 0 {
             tokio::time::sleep(INTERRUPT_GRACE).await;
         }
         bench.0.update(|rig| rig.give_up(Instant::now()));
         std::future::pending::<()>().await;
     });
+    // A line, the end of the input and a failure to read it all mean the same.
+    let mut release = pin!(async { spawn_blocking(|| io::stdin().lines().next()).await });
     let mut outcome = pin!(bench.0.wait(Rig::take_outcome));
     let mut ticks = tokio::time::interval(PROGRESS_PERIOD);
     ticks.reset();
@@ -158,6 +172,10 @@ pub async fn run(
         tokio::select! {
             outcome = &mut outcome => break outcome?,
             () = &mut wind_up => {}
+            _ = &mut release, if is_holding => {
+                is_holding = false;
+                bench.release_receipts();
+            }
             _ = ticks.tick() => writeln!(progress, "{}", bench.progress())?,
         }
     };

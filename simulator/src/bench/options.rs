@@ -17,6 +17,10 @@ pub struct BenchOptions {
     #[arg(long, default_value = "acme")]
     pub system_id: String,
 
+    /// Spread the binds over this many customers, named by --system-id and a number from 0
+    #[arg(long, value_name = "COUNT", value_parser = positive::<usize>())]
+    pub customers: Option<usize>,
+
     /// That customer's password
     #[arg(long, env = "SMSLUICE_PASSWORD", hide_env_values = true, default_value = "")]
     #[arg(hide_default_value = true)]
@@ -24,7 +28,7 @@ pub struct BenchOptions {
 
     /// Send to this HTTP API instead; with several, the connections are spread over them
     #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
-    #[arg(conflicts_with_all = ["gateway", "system_id", "binds", "window"])]
+    #[arg(conflicts_with_all = ["gateway", "system_id", "customers", "binds", "window"])]
     pub http: Vec<String>,
 
     /// The customer's token for --http
@@ -50,6 +54,10 @@ pub struct BenchOptions {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:2776")]
     pub listen: SocketAddr,
 
+    /// Start once the gateway has this many binds there, under any names
+    #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = positive::<usize>())]
+    pub supplier_binds: usize,
+
     /// Stop after this many parts [default: 500000, or no limit with --duration]
     #[arg(long, value_name = "COUNT", value_parser = positive::<u64>())]
     pub parts: Option<u64>,
@@ -62,7 +70,7 @@ pub struct BenchOptions {
     #[arg(long, value_name = "COUNT", value_parser = positive::<u32>())]
     pub rate: Option<u32>,
 
-    /// Transceiver binds to open
+    /// Transceiver binds to open, and at least one for each customer
     #[arg(long, value_name = "COUNT", default_value_t = 4, value_parser = positive::<usize>())]
     pub binds: usize,
 
@@ -86,6 +94,15 @@ pub struct BenchOptions {
     /// Time from the supplier's response to its receipt
     #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_duration)]
     pub receipt_delay: Duration,
+
+    /// Hold every receipt until all parts are at the supplier and stdin has given a line or ended.
+    /// Then return them in random order. The gateway must have one account at the supplier
+    #[arg(long, requires = "parts", conflicts_with_all = ["http", "receipt_delay"])]
+    pub hold_receipts: bool,
+
+    /// Also report the rate and the latencies of each stretch of this length, such as 1m
+    #[arg(long, value_name = "TIME", value_parser = parse_interval)]
+    pub interval: Option<Duration>,
 
     /// Give up when nothing has moved for this long: at the start, midway or at the end
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_duration)]
@@ -115,8 +132,16 @@ impl BenchOptions {
     /// How many binds to open, and how many HTTP connections.
     pub(super) fn lines(&self) -> (usize, usize) {
         match self.http.is_empty() {
-            true => (self.binds, 0),
+            true => (self.binds.max(self.customers.unwrap_or(1)), 0),
             false => (0, self.connections.unwrap_or(if self.batch > 1 { 8 } else { 256 })),
+        }
+    }
+
+    /// The customer of one bind.
+    pub(super) fn customer(&self, bind: usize) -> String {
+        match self.customers {
+            Some(customers) => format!("{}{}", self.system_id, bind % customers),
+            None => self.system_id.clone(),
         }
     }
 
@@ -127,6 +152,11 @@ impl BenchOptions {
 
 fn positive<T: TryFrom<u64> + Clone + Send + Sync>() -> RangedU64ValueParser<T> {
     RangedU64ValueParser::new().range(1..)
+}
+
+fn parse_interval(text: &str) -> Result<Duration, &'static str> {
+    let interval = parse_duration(text).ok().filter(|&it| it >= Duration::from_secs(1));
+    interval.ok_or("give a time of at least 1s, such as 1m")
 }
 
 fn parse_prefix(text: &str) -> Result<String, &'static str> {

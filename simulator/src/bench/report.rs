@@ -19,6 +19,26 @@ pub struct Progress {
     pub repeated: u64,
 }
 
+/// One stretch of a run. A time counts in the stretch in which it ends.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Interval {
+    pub parts_per_second: f64,
+    pub submit_to_ack: Latency,
+    pub submit_to_supplier: Latency,
+    pub submit_to_receipt: Latency,
+}
+
+/// The phases of a run whose receipts were held.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Held {
+    /// From the first submit until the supplier had every part.
+    pub fill_seconds: f64,
+    /// From the release until the customer had a receipt.
+    pub first_receipt_seconds: f64,
+    /// From then until it had the last.
+    pub return_seconds: f64,
+}
+
 /// Every count is of parts unless it says otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Report {
@@ -30,6 +50,10 @@ pub struct Report {
     pub submit_to_ack: Latency,
     pub submit_to_supplier: Latency,
     pub submit_to_receipt: Latency,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub intervals: Vec<Interval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held: Option<Held>,
 
     pub messages: u64,
     pub submitted: u64,
@@ -136,6 +160,21 @@ impl fmt::Display for Report {
         let shown = times.len() - usize::from(self.without_receipts);
         for (name, Latency { p50_ms, p99_ms, max_ms }) in &times[..shown] {
             writeln!(f, "  {name:<28}{p50_ms:>10.2}{p99_ms:>10.2}{max_ms:>10.2}")?;
+        }
+
+        if !self.intervals.is_empty() {
+            writeln!(f, "\n{:<30}   parts/s  supplier   receipt", "each interval, with p99 in ms")?;
+        }
+        for (interval, number) in self.intervals.iter().zip(1..) {
+            let Interval { parts_per_second: rate, submit_to_supplier, submit_to_receipt, .. } =
+                interval;
+            let (supplier, receipt) = (submit_to_supplier.p99_ms, submit_to_receipt.p99_ms);
+            writeln!(f, "  {number:<28}{rate:>10.0}{supplier:>10.2}{receipt:>10.2}")?;
+        }
+        if let Some(Held { fill_seconds, first_receipt_seconds, return_seconds }) = self.held {
+            writeln!(f, "\n{:<30}{fill_seconds:>10.2}", "seconds to the supplier")?;
+            writeln!(f, "{:<30}{first_receipt_seconds:>10.2}", "  release to first receipt")?;
+            writeln!(f, "{:<30}{return_seconds:>10.2}", "  first receipt to last")?;
         }
 
         writeln!(f)?;

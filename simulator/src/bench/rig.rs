@@ -1,11 +1,13 @@
 //! A run from start to finish: both peers and the ledger on one task, so nothing is shared.
 
+use std::collections::VecDeque;
 use std::io;
 use std::task::Context;
 use std::time::{Duration, Instant};
 
 use smpp::{Alarm, Bind, BindKind, CloseReason, SessionConfig, Status};
 
+use super::hold::Hold;
 use super::http::{Poster, Requests, Webhook};
 use super::line::{Line, Target};
 use super::traffic::Traffic;
@@ -33,6 +35,9 @@ pub struct Rig {
     options: BenchOptions,
     pub server: Server,
     pub traffic: Traffic,
+    pub hold: Option<Hold>,
+    /// When the interval that is under way began.
+    interval_began: Instant,
     target: Target,
     lines: Vec<Line>,
     /// The line to send on next.
@@ -62,14 +67,17 @@ impl Rig {
         let (binds, connections) = options.lines();
         let target = Target {
             addresses: Vec::new(),
-            bind: Bind::new(BindKind::Transceiver, &options.system_id, &options.password),
             config: SessionConfig { window: options.window, ..SessionConfig::default() },
         };
+        let bind =
+            |index| Bind::new(BindKind::Transceiver, options.customer(index), &options.password);
         Self {
             server,
             traffic: Traffic::new(&options, fastrand::u16(..), now),
+            hold: options.hold_receipts.then(|| Hold::new(options.seed)),
+            interval_began: now,
             target,
-            lines: (0..binds).map(|index| Line::new(index, now)).collect(),
+            lines: (0..binds).map(|index| Line::new(index, bind(index), now)).collect(),
             cursor: 0,
             posters: (0..connections).map(|index| Poster::new(index, now)).collect(),
             requests: Requests::new(&options, webhook.as_ref().map(|it| it.address)),
@@ -113,7 +121,8 @@ impl Rig {
     }
 
     fn conclude(&mut self, now: Instant) {
-        let report = self.traffic.ledger.finish();
+        let held = self.hold.as_ref().and_then(|hold| hold.report(&self.traffic.ledger));
+        let report = Report { held, ..self.traffic.ledger.finish() };
         self.end(now, Ok(report));
     }
 
@@ -135,6 +144,7 @@ impl Rig {
         match self.phase {
             Phase::Listening | Phase::Done => None,
             Phase::Binding => self.entered.checked_add(self.options.wait),
+            Phase::Running if self.hold.as_ref().is_some_and(Hold::is_waiting) => None,
             Phase::Running => {
                 let patience = self.options.wait.saturating_add(self.options.receipt_delay);
                 self.moved.1.checked_add(patience.saturating_add(self.options.response_delay))
@@ -148,7 +158,7 @@ impl Rig {
         let Report { submitted, acknowledged, refused, at_supplier, receipts, .. } =
             self.traffic.ledger.report;
         let moved = submitted + acknowledged + refused + at_supplier + receipts;
-        if moved != self.moved.0 {
+        if moved != self.moved.0 || self.deadline().is_none() {
             self.moved = (moved, now);
         }
         let overdue = self.deadline().is_some_and(|deadline| deadline <= now);
@@ -181,10 +191,17 @@ impl Rig {
                 let error = self.last_error.take().unwrap_or(io::ErrorKind::TimedOut.into());
                 self.end(now, Err(BenchError::Connect(error)));
             }
-        } else if self.server.smsc.totals().binds > 0 {
+        } else if self.server.smsc.totals().binds >= self.options.supplier_binds {
+            self.interval_began = now;
             self.enter(Phase::Running, now);
         } else if overdue {
-            self.end(now, Err(BenchError::NoSupplierBind(self.server.address)));
+            let error = match self.server.smsc.totals().binds {
+                0 => BenchError::NoSupplierBind(self.server.address),
+                bound => {
+                    BenchError::FewSupplierBinds { bound, wanted: self.options.supplier_binds }
+                }
+            };
+            self.end(now, Err(error));
         }
     }
 
@@ -198,23 +215,41 @@ impl Rig {
         if stop_at.is_some_and(|stop_at| stop_at <= now) {
             self.traffic.stop();
         }
-        let mut declined = 0;
-        while declined < self.lines.len() {
-            let sent = self.lines[self.cursor].send_one(now, &mut self.traffic);
-            declined = if sent { 0 } else { declined + 1 };
-            self.cursor = (self.cursor + 1) % self.lines.len();
+        let mut willing: VecDeque<_> =
+            (self.cursor..self.lines.len()).chain(0..self.cursor).collect();
+        while let Some(index) = willing.pop_front() {
+            if self.lines[index].send_one(now, &mut self.traffic) {
+                self.cursor = index + 1;
+                willing.push_back(index);
+            }
         }
         if self.traffic.is_finished() {
             return Some(now);
         }
         [stop_at, self.traffic.deadline()].into_iter().flatten().filter(|&due| due > now).min()
     }
+
+    /// Ends the interval if it is over. Returns when the one under way will be.
+    fn keep_intervals(&mut self, now: Instant) -> Option<Instant> {
+        let length = self.options.interval.filter(|_| self.phase == Phase::Running)?;
+        if now - self.interval_began >= length {
+            self.traffic.ledger.end_interval(length);
+            self.interval_began += length;
+        }
+        self.interval_began.checked_add(length)
+    }
 }
 
 impl Drive for Rig {
     fn turn(&mut self, cx: &mut Context<'_>) {
         let now = Instant::now();
-        self.server.turn(cx, now, |event| self.traffic.ledger.at_supplier(now, event));
+        let interval_at = self.keep_intervals(now);
+        self.server.turn(cx, now, |event| {
+            let taken = self.traffic.ledger.at_supplier(now, event);
+            if let Some((hold, (id, part))) = self.hold.as_mut().zip(taken) {
+                hold.keep(id, part);
+            }
+        });
 
         let now = Instant::now();
         for line in &mut self.lines {
@@ -234,7 +269,11 @@ impl Drive for Rig {
         self.closing.reap(cx);
         let phase = self.phase;
         self.advance(now);
-        if self.phase != phase {
+        let has_released = self.hold.as_mut().is_some_and(|hold| {
+            let is_full = self.traffic.is_handed_over();
+            hold.turn(now, is_full, &self.traffic.ledger, &mut self.server.smsc)
+        });
+        if self.phase != phase || has_released {
             cx.waker().wake_by_ref();
         }
 
@@ -242,8 +281,8 @@ impl Drive for Rig {
         let submit_at = if self.phase == Phase::Running { self.submit(now) } else { None };
         // What fell due since the posters' turn needs another.
         let post_at = self.traffic.deadline().filter(|due| is_running && *due > began);
-        let own = [submit_at, post_at, self.deadline()];
-        let lines = self.lines.iter_mut().map(|line| line.flush(cx, now));
+        let own = [submit_at, post_at, interval_at, self.deadline()];
+        let lines = self.lines.iter_mut().map(|line| line.flush(now));
         let posters = self.posters.iter().map(|poster| poster.deadline(began));
         let wake_at = lines.chain(posters).chain(own).flatten().min();
         self.alarm.set(cx, wake_at);

@@ -256,6 +256,25 @@ async fn a_run_survives_its_connections_being_cut_again_and_again() {
 }
 
 #[tokio::test]
+async fn held_receipts_pass_the_cap_and_return_only_when_released() {
+    let options = BenchOptions { hold_receipts: true, max_pending: 100, ..parts(20_000) };
+    let bench = short_circuit(options, |_| {}).await;
+    let full = bench.wait_until(|progress| progress.acknowledged == 20_000).await.unwrap();
+    assert_eq!((full.at_supplier, full.receipts), (20_000, 0));
+    bench.release_receipts();
+    let report = bench.finish().await.unwrap();
+    assert!(report.is_clean() && report.receipts == 20_000 && report.held.is_some(), "{report}");
+}
+
+#[tokio::test]
+async fn each_of_many_customers_binds_under_its_own_name() {
+    let options = BenchOptions { customers: Some(200), supplier_binds: 200, ..parts(2_000) };
+    let bench = short_circuit(options, |b| b.max_binds = Some(1)).await;
+    let report = bench.finish().await.unwrap();
+    assert!(report.is_clean() && report.receipts == 2_000, "{report}");
+}
+
+#[tokio::test]
 async fn try_later_is_retried_until_accepted() {
     let options = BenchOptions { window: 100, ..parts(300) };
     let report = short_circuit(options, |b| b.throttled = 0.2).await.finish().await.unwrap();

@@ -23,6 +23,8 @@ pub struct Traffic {
     /// Parts not yet begun.
     left: u64,
     max_pending: u64,
+    /// Then a part at the supplier does not count as pending.
+    holds_receipts: bool,
     /// The time that one part takes at the rate cap.
     pace: Duration,
     next_message: Instant,
@@ -47,13 +49,16 @@ impl Backlog {
 impl Traffic {
     pub fn new(options: &BenchOptions, run: u16, now: Instant) -> Self {
         let load = Load::new(options.seed, run, options.prefix.clone());
-        let horizon = options.max_pending.saturating_mul(8).max(MIN_HORIZON);
+        // The ledger must remember a part for as long as its receipt is held.
+        let held = if options.hold_receipts { options.part_limit() } else { 0 };
+        let horizon = options.max_pending.saturating_mul(8).max(MIN_HORIZON).max(held);
         let pace = options.rate.and_then(|rate| Duration::from_secs(1).checked_div(rate));
         Self {
             ledger: Ledger::new(load, horizon.try_into().unwrap_or(usize::MAX), now)
                 .without_receipts(!options.http.is_empty() && options.webhook.is_none()),
             left: options.part_limit(),
             max_pending: options.max_pending,
+            holds_receipts: options.hold_receipts,
             pace: pace.unwrap_or_default(),
             next_message: now,
         }
@@ -66,6 +71,11 @@ impl Traffic {
 
     pub fn is_finished(&self) -> bool {
         self.left == 0 && self.ledger.is_settled()
+    }
+
+    /// Whether nothing but receipts is to come.
+    pub fn is_handed_over(&self) -> bool {
+        self.left == 0 && self.ledger.is_handed_over()
     }
 
     /// Sends one part, if there is room and one is due.
@@ -106,7 +116,8 @@ impl Traffic {
     }
 
     fn may_begin(&self) -> bool {
-        self.left > 0 && self.ledger.pending() < self.max_pending
+        let held = if self.holds_receipts { self.ledger.report.at_supplier } else { 0 };
+        self.left > 0 && self.ledger.pending().saturating_sub(held) < self.max_pending
     }
 
     /// When the rate cap next allows a message.

@@ -46,11 +46,11 @@ pub(super) struct Centre {
     pub script: VecDeque<Status>,
     pub rng: Rng,
     started: Instant,
-    started_ms: u64,
+    pub started_ms: u64,
     last_id: u64,
     pub accounts: Vec<Account>,
-    /// MOs for whichever account first has room.
-    pub mos: VecDeque<Delivery>,
+    /// MOs and late receipts, for whichever account first has room.
+    pub unaddressed: VecDeque<Delivery>,
     pub totals: Totals,
 }
 
@@ -70,7 +70,7 @@ impl Centre {
             started_ms: now_ms,
             last_id: now_ms << 20,
             accounts: Vec::new(),
-            mos: VecDeque::new(),
+            unaddressed: VecDeque::new(),
             totals: Totals::default(),
         }
     }
@@ -242,7 +242,8 @@ impl Centre {
         if connection.session.room() == 0 {
             return false;
         }
-        let next = self.mos.pop_front().or_else(|| self.mailbox(connection).ready.pop_front());
+        let next =
+            self.unaddressed.pop_front().or_else(|| self.mailbox(connection).ready.pop_front());
         let Some(delivery) = next else { return false };
         let sm = match &delivery.0 {
             Content::Receipt(outcome) => outcome.to_sm(&self.behaviour, self.unix_ms(now)),

@@ -7,11 +7,11 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant, SystemTime};
 
 use smpp::Alarm;
-use smpp::Socket;
 use tokio::net::TcpListener;
 
 use super::{BindId, Event, Smsc, SupplierOptions};
 use crate::shell::Closing;
+use crate::wire::Wire;
 
 /// Further connections wait in the listener's queue.
 const MAX_CONNECTIONS: usize = 4096;
@@ -30,7 +30,7 @@ pub struct Server {
     pub smsc: Smsc,
     pub address: SocketAddr,
     listener: Option<TcpListener>,
-    sockets: BTreeMap<BindId, Socket>,
+    sockets: BTreeMap<BindId, Wire>,
     closing: Closing,
     alarm: Alarm,
 }
@@ -54,14 +54,15 @@ impl Server {
     pub fn turn(&mut self, cx: &mut Context<'_>, now: Instant, mut observe: impl FnMut(Event<'_>)) {
         let accept_again = self.accept(cx, now);
         for (&bind, socket) in &mut self.sockets {
-            socket.read(cx, self.smsc.session(bind).expect("a socket has a session"));
+            socket.read(self.smsc.session(bind).expect("a socket has a session"));
         }
         self.smsc.poll(now, &mut observe);
         while let Some((bind, session)) = self.smsc.take_ended() {
-            self.closing.add(self.sockets.remove(&bind).expect("a session has a socket"), session);
+            let wire = self.sockets.remove(&bind).expect("a session has a socket");
+            self.closing.add(wire.into_socket(), session);
         }
         for (&bind, socket) in &mut self.sockets {
-            socket.write(cx, self.smsc.session(bind).expect("a socket has a session"));
+            socket.write(self.smsc.session(bind).expect("a socket has a session"));
         }
         self.closing.reap(cx);
         self.alarm.set(cx, self.smsc.poll_timeout().into_iter().chain(accept_again).min());
@@ -73,7 +74,7 @@ impl Server {
         while self.sockets.len() < MAX_CONNECTIONS {
             match listener.poll_accept(cx) {
                 Poll::Ready(Ok((stream, _))) => {
-                    self.sockets.insert(self.smsc.connect(now), Socket::new(stream));
+                    self.sockets.insert(self.smsc.connect(now), Wire::new(stream, cx));
                 }
                 Poll::Ready(Err(_)) => break,
                 Poll::Pending => return None,

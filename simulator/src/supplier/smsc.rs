@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use smpp::{CloseReason, Session, SessionConfig, Sm, Status};
+use smpp::receipt::State;
+use smpp::{Address, CloseReason, Session, SessionConfig, Sm, Status};
 
 use super::centre::{Centre, Connection};
-use super::mailbox::{Content, Delivery};
-use super::{Behaviour, BindId, Event, Totals};
+use super::mailbox::{Content, Delivery, Outcome};
+use super::{Behaviour, BindId, Event, MessageId, Totals};
 
 const SESSION: SessionConfig = SessionConfig {
     window: 1024,
@@ -54,13 +55,22 @@ impl Smsc {
 
     /// Queues these PDUs, as they are, for any bind that receives.
     pub fn deliver(&mut self, parts: Vec<Sm>) -> Result<(), BacklogFull> {
-        let Centre { totals, behaviour, mos, .. } = &mut self.centre;
+        let Centre { totals, behaviour, unaddressed, .. } = &mut self.centre;
         if totals.held + parts.len() > behaviour.backlog {
             return Err(BacklogFull);
         }
         totals.held += parts.len();
-        mos.extend(parts.into_iter().map(|sm| Delivery(Content::Mo(Box::new(sm)))));
+        unaddressed.extend(parts.into_iter().map(|sm| Delivery(Content::Mo(Box::new(sm)))));
         Ok(())
+    }
+
+    /// Queues a receipt for a submit that got none, for any bind that receives.
+    pub(crate) fn deliver_late(&mut self, id: MessageId, source: Address, destination: Address) {
+        let Centre { totals, unaddressed, started_ms: submitted_at_ms, .. } = &mut self.centre;
+        let (state, submitted_at_ms) = (State::Delivered, *submitted_at_ms);
+        totals.held += 1;
+        let outcome = Outcome { id, state, source, destination, submitted_at_ms };
+        unaddressed.push_back(Delivery(Content::Receipt(outcome)));
     }
 
     /// Takes a new connection.
@@ -107,7 +117,10 @@ impl Smsc {
             account.mailbox.release(now, &centre.behaviour, &mut centre.rng);
         }
         // One at a time from bind to bind, so a receipt often takes another than its submit did.
-        while self.connections.values_mut().fold(false, |any, c| centre.send_one(now, c) | any) {}
+        let mut sending: Vec<_> = self.connections.values_mut().collect();
+        while !sending.is_empty() {
+            sending.retain_mut(|connection| centre.send_one(now, connection));
+        }
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {
