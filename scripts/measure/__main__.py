@@ -15,20 +15,24 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from backlog import backlog
+from chart import draw
 from lab import ROOT, Lab
 from rates import rates
 from restarts import failover, idle, restore
 from results import Row
 from standard import ceiling, roles, standard
+from targets import crowd, latency, pending, soak, window_1
 from traces import traces
+from wide import CASES, wide
 
 Figure = Callable[[Lab], Awaitable[None]]
 
 # These alternate between binaries by themselves.
-TABLES: list[Figure] = [standard, roles, ceiling]
+TABLES: list[Figure] = [standard, roles, ceiling, latency, window_1, pending, crowd, soak, wide]
 # These print lines, which are kept as they are.
 PROSE: list[Figure] = [failover, restore, idle, backlog, rates, traces]
 KAFKA_ONLY: list[Figure] = [roles, failover]
+RECORDED = "runs", "scale", "seconds", "window", "load", "prices"
 FIGURES = {it.__name__.replace("_", "-"): it for it in TABLES + PROSE}
 
 
@@ -41,7 +45,7 @@ def parse() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("figures", nargs="+", choices=[*FIGURES, "all"], metavar="FIGURE")
+    add("figures", nargs="*", metavar="FIGURE")
     add("--binary", type=Path, action="append", help="repeat to compare; default: release build")
     add("--tool", type=Path, help="the binary whose `bench` is the load; default: the last one")
     add("--peer", action="append", default=[], metavar="COMMAND", help="starts another gateway")
@@ -51,8 +55,11 @@ def parse() -> argparse.Namespace:
     add("--scale", type=float, default=1, help="multiplies sizes and times, for a quick try")
     add("--seconds", type=int, help="of each run of the standard load; default: 10")
     add("--window", type=int, default=64, help="of the gateway's binds; default: 64")
+    add("--load", default="", metavar="FLAGS", help="for the full-speed runs, like '--binds 8'")
     add("--no-prices", action="store_false", dest="prices", help="leave pricing off")
     add("--json", type=Path, metavar="FILE", help="keeps the results, beside others that it has")
+    add("--chart", type=Path, metavar="FILE", help="draws the results of standard as SVG")
+    add("--case", action="append", choices=CASES, metavar="NAME", help=f"of wide: {' '.join(CASES)}")
     add("--brokers", type=int, default=1, help="how many to start; default: 1")
     add("--bootstrap", help="brokers that are running, in place of its own; their CPU is not known")
     add("--pending", type=int, help="receipts, for pending and restore")
@@ -61,12 +68,16 @@ def parse() -> argparse.Namespace:
     add("--no-move", action="store_true", help="end backlog before its move")
     options = parser.parse_args()
 
+    if unknown := set(options.figures) - {*FIGURES, "all"}:
+        parser.error(f"there is no figure {min(unknown)}; choose from {', '.join(FIGURES)} and all")
+    if not options.figures and not options.chart:
+        parser.error("name a figure; --help lists them")
     if options.runs < 1 or options.scale <= 0:
         parser.error("--runs and --scale must be above 0")
     options.binary = [it.resolve() for it in options.binary or [ROOT / "target/release/smsluice"]]
     options.tool = (options.tool or options.binary[-1]).resolve()
     for binary in [*options.binary, options.tool]:
-        if not binary.is_file():
+        if options.figures and not binary.is_file():
             parser.error(f"there is no {binary}; run `cargo build --release`")
     options.size = options.size or max(1, round(2_000_000 * options.scale))
     options.rows = options.rows or max(1, round(500_000 * options.scale))
@@ -87,7 +98,7 @@ def conditions(lab: Lab) -> Row:
         "cores": len(os.sched_getaffinity(0)),
         "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30, 1),
         "file_system": disk,
-        **{it: getattr(lab.options, it) for it in ("runs", "scale", "seconds", "window", "prices")},
+        **{it: getattr(lab.options, it) for it in RECORDED},
     }
 
 
@@ -124,6 +135,8 @@ def main() -> None:
                 print(f"{name} failed: {failure}", file=sys.stderr)
                 lab.results.keep("failures", [str(failure)])
                 failed.append(name)
+        if options.chart:
+            draw(lab.results.figures, options.chart)
     if failed:
         raise SystemExit(f"failed: {', '.join(failed)}")
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lab import Lab
-from node import Node, until
+from node import Node, until, until_counted
 from peers import (
     BIND,
     DELIVER,
@@ -184,13 +184,6 @@ async def await_queued(node: Node, goal: Callable[[], int]) -> None:
     raise SystemExit("gave up waiting for the backlog")
 
 
-async def await_count(what: str, count: Callable[[], int], goal: int) -> None:
-    """Gives up only if the count stands still."""
-    while (last := count()) < goal:
-        await until(what, lambda: count() > last)
-        await asyncio.sleep(0.05)
-
-
 def peak_mib(node: Node) -> int:
     return node.figure("VmHWM") // 1024
 
@@ -212,7 +205,7 @@ async def backlog(lab: Lab) -> None:
         campaign.submit(size)
 
         async def fill() -> None:
-            await await_count("the fill", lambda: campaign.accepted, size)
+            await until_counted("the fill", lambda: campaign.accepted, size)
             print(f"  acknowledged in {time.monotonic() - started:.1f} s")
             await await_queued(node, lambda: size - old.submits)
             print(f"  queued in {time.monotonic() - started:.1f} s")
@@ -253,7 +246,7 @@ async def move(node: Node, prober: Prober, old: Carrier, size: int) -> None:
     await until("the old link", lambda: old.links)
     late = len(old.owed)
     old.release()
-    await await_count("the receipts", lambda: ledger.with_receipt, size)
+    await until_counted("the receipts", lambda: ledger.with_receipt, size)
     print(f"  every receipt came within {time.monotonic() - started:.1f} s,", end=" ")
     print(f"{late:,} of them late from the old supplier; peak {max(peak, peak_mib(node))} MiB")
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gateways import Gateway, Ours, Peer, Setup
+from gateways import Ours, Peer, Setup
 from lab import Lab
 from load import WARM_UP, metered, unmetered
 from results import Row, cell, median
@@ -25,22 +25,25 @@ class Contender:
     command: str = ""
 
     @contextlib.asynccontextmanager
-    async def running(self, lab: Lab, setup: Setup = EXAMPLE) -> AsyncIterator[Gateway]:
+    async def ours(self, lab: Lab, setup: Setup = EXAMPLE) -> AsyncIterator[Ours]:
         """On a fresh folder, and fresh topics."""
+        assert self.binary
         with lab.apart():
-            if self.binary is None:
-                yield await Peer(lab, self.command).start()
-                return
             lab.binary = self.binary
             if self.engine == "kafka":
                 await warm_the_broker(lab)
             yield await Ours(lab, self.engine, setup, self.is_split).start()
 
+    @contextlib.asynccontextmanager
+    async def peer(self, lab: Lab) -> AsyncIterator[Peer]:
+        with lab.apart():
+            yield await Peer(lab, self.command).start()
+
     async def run(self, lab: Lab, flags: str = "") -> Row:
         """The standard load, once a few parts have shown that it is up."""
-        async with self.running(lab) as gateway:
+        async with self.peer(lab) if self.command else self.ours(lab) as gateway:
             await unmetered(lab, gateway, WARM_UP)
-            return await metered(lab, gateway, f"{duration(lab)} {flags}")
+            return await metered(lab, gateway, f"{duration(lab)} {flags or lab.options.load}")
 
 
 async def warm_the_broker(lab: Lab) -> None:

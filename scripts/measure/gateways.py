@@ -29,6 +29,8 @@ class Setup:
     customers: tuple[str, ...] = (CUSTOMER,)
     suppliers: tuple[str, ...] = ("carrier",)
     binds: int = 2
+    # The suppliers' port, unless any free one will do.
+    port: int = 0
     top: str = ""
     customer: str = ""
     supplier: str = ""
@@ -50,6 +52,18 @@ class Setup:
         return "\n".join([*lines, self.routes, ""])
 
 
+def crowd_of(customers: int) -> tuple[Setup, str]:
+    """A supplier for every five, each with its own prefixes, and the load tool's flags for them."""
+    suppliers = [f"s{n}" for n in range(min(1000, customers // 5))]
+    routes = ""
+    for first, name in enumerate(suppliers):
+        prefixes = [f"4477{n:03}" for n in range(first, 1000, len(suppliers))]
+        routes += f"[[routes]]\nprefixes = {prefixes}\nsuppliers = ['{name}']\n"
+    names = tuple(f"{CUSTOMER}{n}" for n in range(customers))
+    flags = f"--customers {customers} --window 10 --supplier-binds {len(suppliers)} --prefix 4477"
+    return Setup(names, tuple(suppliers), binds=1, routes=routes), flags
+
+
 class Gateway(abc.ABC):
     """It runs until the lab clears it away."""
 
@@ -66,17 +80,17 @@ class Gateway(abc.ABC):
 
 
 class Ours(Gateway):
-    def __init__(
-        self, lab: Lab, engine: str, setup: Setup, is_split: bool = False, port: int = 0
-    ) -> None:
+    def __init__(self, lab: Lab, engine: str, setup: Setup, is_split: bool = False) -> None:
         self.lab, self.engine, self.setup = lab, engine, setup
-        self.supplier_port, self.parts = port or free_port(), 0
+        self.supplier_port, self.parts = setup.port or free_port(), 0
         self.engine_config = lab.engine_config(engine)
-        config = setup.catalogue(lab, self.supplier_port) + self.engine_config
         flags = {it: ["--roles", it] for it in ROLES} if is_split else {"smsluice": []}
-        self.nodes = {name: lab.spawn(config, it) for name, it in flags.items()}
+        self.nodes = {name: lab.spawn(self.config(setup), it) for name, it in flags.items()}
         self.node: Node = next(iter(self.nodes.values()))
         self.smpp = self.node.smpp
+
+    def config(self, setup: Setup) -> str:
+        return setup.catalogue(self.lab, self.supplier_port) + self.engine_config
 
     async def start(self) -> "Ours":
         for node in self.nodes.values():

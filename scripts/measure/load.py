@@ -36,10 +36,22 @@ class Bench:
                 command, stdin=subprocess.PIPE, stdout=out, stderr=progress
             )
         lab.cleanup.callback(self.process.kill)
+        self.ending = asyncio.create_task(asyncio.to_thread(os.wait4, self.process.pid, 0))
+
+    async def until_it_says(self, words: str) -> None:
+        """The tool itself gives up if nothing moves."""
+        while words not in self.progress.read_text():
+            if self.ending.done():
+                raise SystemExit(f"the load ended too soon: {faults(await self.report())}")
+            await asyncio.sleep(0.1)
+
+    def release_receipts(self) -> None:
+        assert self.process.stdin
+        self.process.stdin.close()
 
     async def report(self) -> Row:
         """Waits for its report, and adds what the tool itself used."""
-        _, self.process.returncode, used = await asyncio.to_thread(os.wait4, self.process.pid, 0)
+        _, self.process.returncode, used = await self.ending
         if not (text := self.out.read_text()):
             raise SystemExit(f"the load tool failed: {self.progress.read_text()[-1000:]}")
         own = {"cpu_seconds": used.ru_utime + used.ru_stime, "peak_mib": used.ru_maxrss / 1024}

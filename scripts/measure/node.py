@@ -34,6 +34,12 @@ async def until(what: str, condition: Callable[[], T]) -> T:
     return value
 
 
+async def until_counted(what: str, count: Callable[[], int], goal: int) -> None:
+    """Gives up only if the count stands still."""
+    while (last := count()) < goal:
+        await until(what, lambda: count() > last)
+
+
 async def until_told(what: str, ask: Callable[[], Awaitable[T]], pause: float = 0.1) -> T:
     """As `until`, for a condition that the node must be asked about."""
     deadline = time.monotonic() + PATIENCE
@@ -69,10 +75,10 @@ class Node:
         self.configure(config)
         self.process = self.spawn()
 
-    def configure(self, config: str, name: str = "smsluice.toml") -> None:
+    def configure(self, config: str) -> None:
         ports = {"smpp": self.smpp, "http": self.http, "admin": self.admin}
         listeners = "".join(f"{key}.listen = '127.0.0.1:{port}'\n" for key, port in ports.items())
-        (self.folder / name).write_text(listeners + config)
+        (self.folder / "smsluice.toml").write_text(listeners + config)
 
     def spawn(self) -> subprocess.Popen[bytes]:
         command = [str(self.binary), "run", *self.flags]
@@ -120,10 +126,10 @@ class Node:
             except OSError:
                 return False
 
-        for _ in range(PATIENCE * 20):
+        for _ in range(PATIENCE * 50):
             if await asyncio.to_thread(is_ready):
                 return
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.02)
         raise SystemExit("gave up waiting for /readyz")
 
     async def settled(self) -> None:

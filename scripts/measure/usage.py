@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import subprocess
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -21,7 +22,9 @@ def stat(folder: Path) -> tuple[str, list[str]]:
 
 def cpu_seconds(pid: int) -> float:
     """With that of threads and children that have ended."""
-    return sum(map(int, stat(Path(f"/proc/{pid}"))[1][11:15])) / TICKS
+    children = sum(map(int, stat(Path(f"/proc/{pid}"))[1][13:15])) / TICKS
+    # The process's own clock, as clock_getcpuclockid gives it, is finer than the ticks.
+    return time.clock_gettime(~pid << 3 | 2) + children
 
 
 def thread_seconds(pid: int) -> dict[tuple[int, str], float]:
