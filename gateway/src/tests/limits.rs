@@ -45,6 +45,27 @@ impl Rig {
 const SINGLE: [u8; 3] = [0, 1, 1];
 
 #[test]
+fn without_word_of_its_credit_a_customer_waits_and_is_told_to_try_later() {
+    let mut rig = Rig::new("currency = 'EUR'\ncredit_limit = 0\nprices = { '+44' = 0.03 }");
+    assert_eq!(rig.offer(&[SINGLE; 3]), []);
+    rig.wait(3 * SECOND);
+    assert_eq!(rig.offer(&[]), [FULL; 3]);
+    assert_eq!(rig.driver.take(&PARTS), []);
+}
+
+#[test]
+fn only_a_limit_and_a_price_together_need_credit_and_a_missing_price_is_refused() {
+    for (keys, status) in [
+        ("prices = { '+44' = 0.03 }", OK),
+        ("credit_limit = 0", OK),
+        ("credit_limit = 0\nprices = { '+44' = 0 }", OK),
+        ("prices = { '+33' = 0.03 }", Status::INVALID_DESTINATION),
+    ] {
+        assert_eq!(Rig::new(&format!("currency = 'EUR'\n{keys}")).offer(&[SINGLE]), [status]);
+    }
+}
+
+#[test]
 fn a_windows_burst_is_taken_even_at_a_low_rate() {
     let mut rig = Rig::new("rate = 1");
     assert_eq!(rig.offer(&[SINGLE; 10]), [OK; 10]);

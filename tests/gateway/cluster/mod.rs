@@ -1,5 +1,6 @@
 //! Several nodes under load, while they, their brokers and their suppliers fail.
 
+mod books;
 mod faults;
 mod flow;
 mod relay;

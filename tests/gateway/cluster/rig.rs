@@ -5,6 +5,7 @@ use std::fs;
 
 use simulator::bench::Report;
 
+use super::books::Books;
 use super::flow::Flow;
 use crate::harness::{Config, Engine, Gateway, assert_every_message_ended_once, until};
 
@@ -14,6 +15,7 @@ const FLOWS: usize = 6;
 pub struct Cluster {
     pub nodes: Vec<Gateway>,
     pub flows: Vec<Flow>,
+    books: Books,
 }
 
 impl Cluster {
@@ -32,11 +34,15 @@ impl Cluster {
     #[track_caller]
     pub fn idle(engine: Engine, extra: impl Fn(usize) -> String) -> Self {
         let flows = Vec::from_iter((0..FLOWS).map(Flow::listen));
+        let books = Books::new(flows.iter().map(|flow| flow.name.clone()).collect());
         let config = Config::new(engine, flows[0].supplier_address())
             .without("suppliers")
-            .with(&String::from_iter(flows.iter().map(Flow::config)));
+            .with(&String::from_iter(flows.iter().map(Flow::config)))
+            .with(&books.config());
         let start = |node| Gateway::start(config.clone().with(&extra(node)));
-        Self { nodes: (0..NODES).map(start).collect(), flows }
+        let cluster = Self { nodes: (0..NODES).map(start).collect(), flows, books };
+        cluster.books.top_up(&cluster.nodes[0]);
+        cluster
     }
 
     /// Waits until every flow has worked off what it had begun.
@@ -66,7 +72,7 @@ impl Cluster {
         self.flows.iter().map(|flow| flow.totals().binds_refused).sum()
     }
 
-    /// Lets what is under way end, checks the events, and returns each flow's ledger.
+    /// Lets what is under way end, checks the events and the money, and returns each flow's ledger.
     #[track_caller]
     pub fn finish(self) -> Vec<Report> {
         self.flows.iter().for_each(Flow::stop_submitting);
@@ -74,6 +80,7 @@ impl Cluster {
         reports.iter().for_each(|report| println!("{report}"));
         let messages = reports.iter().map(|report| report.messages).sum();
         assert_every_message_ended_once(&self.nodes[0], messages);
+        self.books.assert_agree(&self.nodes[0], &reports);
         reports
     }
 }
