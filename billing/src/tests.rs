@@ -169,6 +169,6 @@ fn days_are_added_up_read_in_pages_and_forgotten() {
     let mut read = |from| rig.ask::<Lines>(Question::Margins(Days { from, to: u32::MAX }));
     assert_eq!(read(0).next_day, Some(today));
     assert_eq!(read(today).lines, [Line { revenue: total("0.2"), ..line(today, 0) }]);
-    rig.driver.advance(Duration::from_hours(24) * (DAYS_KEPT + 1));
+    rig.driver.restart(Duration::from_hours(24) * (DAYS_KEPT + 1));
     assert_eq!(rig.driver.rows(), 2, "the account and the roster");
 }
