@@ -191,6 +191,20 @@ mod tests {
     }
 
     #[test]
+    fn a_removed_supplier_is_remembered_though_its_costs_name_networks() {
+        let dir = tempfile::tempdir().unwrap();
+        let table = dir.path().join("networks.csv");
+        std::fs::write(&table, "prefix,mcc,mnc,country\n447700,234,15,GB\n").unwrap();
+        let old = document(&format!(
+            "routing.networks = {{ file = {table:?} }}\n{CARRIER}\
+             currency = 'EUR'\ncosts = {{ '234-15' = 0.02, GB = 0.03 }}"
+        ));
+        let new = document(ACME);
+        let removed = old.removed_by(&new, &Document::default());
+        assert!(new.catalogue(&key(1), 2, &removed).unwrap().has_removed("carrier"));
+    }
+
+    #[test]
     fn a_customers_password_is_stored_only_as_a_hash_that_accepts_it() {
         assert!(!document(ACME).encode_to_vec().windows(6).any(|bytes| bytes == b"s3cret"));
         let acme = stored(ACME).customer("acme").unwrap().clone();

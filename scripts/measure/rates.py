@@ -65,6 +65,10 @@ def command(node: Node, *arguments: str) -> str:
     return subprocess.check_output([node.binary, *arguments], cwd=node.folder, text=True)
 
 
+def background(node: Node, line: str) -> subprocess.Popen[bytes]:
+    return subprocess.Popen([node.binary, *line.split()], stdout=PIPE, stderr=DEVNULL)
+
+
 async def rates(lab: Lab) -> None:
     """From the start of `rates import` until it returns, by when the new prices are in force."""
     rows = lab.options.rows
@@ -77,7 +81,7 @@ async def rates(lab: Lab) -> None:
             write(node.folder / name, rows, edition)
             load = f"bench --gateway 127.0.0.1:{node.smpp} --system-id c0 --password pw --json"
             load += f" --listen 127.0.0.1:{port} --prefix 4477 --duration {LOAD_SECONDS}s"
-            bench = subprocess.Popen([node.binary, *load.split()], stdout=PIPE, stderr=DEVNULL)
+            bench = background(node, load)
             lab.cleanup.callback(bench.kill)
             await traffic(node)
             await asyncio.sleep(WARM_UP_SECONDS)

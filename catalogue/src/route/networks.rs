@@ -61,7 +61,8 @@ struct Columns {
 impl Networks {
     /// Checks that a network or a country which the file names is among those `known`.
     pub fn expect(&self, known: &PatternSet, name: &str, place: &Place) -> Result<()> {
-        if self.by_prefix.is_empty() {
+        // A stored version has passed this, and a removed supplier is read without the table.
+        if self.by_prefix.is_empty() && place.version_key().is_none() {
             return Err(place.error(
                 r#"needs a prefix table; add networks = { file = "PATH" } under [routing]"#,
             ));
