@@ -27,7 +27,9 @@ export function signOut() {
 }
 
 function leave() {
-  forget();
+  // An unpublished catalogue may hold passwords.
+  sessionStorage.clear();
+  redraw();
   location.reload();
 }
 

@@ -10,10 +10,13 @@ import { adminButton, Task } from "../parts/controls.js";
 import { ask } from "../parts/dialog.js";
 import { badge, card, heading, loaded, padded, within } from "../parts/layout.js";
 
-const task = new Task();
+/** A failure belongs to the version on whose page it happened. */
+let last = { version: "", task: new Task() };
 
 /** @param {string} version */
 export function versionPage(version) {
+  if (last.version !== version) last = { version, task: new Task() };
+  const { task } = last;
   const versions = live("/api/catalogue/versions").data?.versions ?? [];
   const [it, current] = [versions.find((it) => it.version === Number(version)), versions.at(-1)];
   const rollBack =
