@@ -53,22 +53,32 @@ export const askToPurge = (scope) => askToClear(scope, false);
 function askToClear(scope, isMove) {
   const verb = isMove ? "Move" : "Purge";
   const given = { to: "", prefix: "", minutes: "", word: "" };
-  /** The node's time at the first count. Whatever is accepted later is left alone. @type {number | undefined} */
-  let as_of;
+  /** The first full count. Whatever is accepted later is left alone. @type {Api.Listing | undefined} */
+  let first;
   const filter = () => ({
     ...scope,
     prefix: given.prefix.trim() || null,
     older_than_ms: Math.round(Number(given.minutes) * 60_000) || null,
-    as_of,
+    as_of: first?.as_of,
   });
   const isEverything = () => Object.values({ ...filter(), as_of: null }).every((it) => !it);
+  /** @param {Api.Listing} listing */
+  const size = ({ queues }) =>
+    sum(
+      queues.filter((it) => it.supplier !== given.to),
+      depth,
+    );
   const survey = () => {
-    as_of ??= live("/api/queues", scope).data?.as_of;
-    const { data, error } = as_of ? live("/api/queues", filter()) : {};
+    const now = live("/api/queues", scope);
+    if (!first || first.unanswered.length) first = now.data;
+    const { prefix, older_than_ms } = filter();
+    const { data, error } =
+      first && (prefix || older_than_ms) ? live("/api/queues", filter()) : now;
     const silent = data?.unanswered.filter((name) => name !== given.to) ?? [];
     const fault = error?.message ?? (silent.length > 0 && `No answer from ${silent.join(", ")}.`);
-    const queues = data?.queues.filter((it) => it.supplier !== given.to) ?? [];
-    return { fault, total: data && !data.is_counting && !fault ? sum(queues, depth) : null };
+    if (!first || !data || data.is_counting || fault) return { fault, total: null };
+    // Only a count by prefix or age heeds `as_of`: any other grows as messages come.
+    return { fault, total: Math.min(size(first), size(data)) };
   };
   /** @param {keyof typeof given} name */
   const bound = (name) => ({
@@ -90,14 +100,14 @@ function askToClear(scope, isMove) {
     return notice(
       "warn",
       h("strong", counted(total, "message")),
-      ` ${effect}. Any that are being sent stay.`,
+      ` ${effect}. Any that have been sent by then, or are being sent, are left out.`,
     );
   };
   const targets = () => supplierNames().filter((name) => name !== scope.supplier);
   ask({
     title: `${verb} messages`,
     body: () => [
-      h("p", "Of ", h("strong", describe(scope)), ", those that wait now."),
+      h("p", "Of ", h("strong", describe(scope)), ", those that waited when this opened."),
       isMove &&
         field(
           "Move to",
