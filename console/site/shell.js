@@ -103,7 +103,9 @@ function openMenu() {
 
 /** @param {{ q?: string }} values */
 function search({ q }) {
-  go(["messages"], { q: q?.trim() });
+  const { path, query } = here();
+  const filters = path.join("/") === "messages" ? query : {};
+  go(["messages"], { ...filters, q: q?.trim(), before: null });
   // The same search may find more by now.
   refresh();
 }

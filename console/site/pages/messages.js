@@ -19,6 +19,20 @@ import { card, empty, heading, loaded, muted } from "../parts/layout.js";
 import { party, STATES, stateBadge } from "../parts/messages.js";
 import { figures, names, table } from "../parts/table.js";
 
+/** @typedef {import("../parts/table.js").Column<Api.Message>} Column */
+
+/** Whoever searches wants to know what became of the message. @type {Column} */
+const OUTCOME = { title: "What happened", cell: (it) => muted(it.summary), style: "prose minor" };
+/** @type {Column[]} */
+const FIGURES = [
+  figures("Parts", (it) => it.parts, { style: "minor" }),
+  figures(
+    "Took",
+    (it) => (it.ended_at ? Date.parse(it.ended_at) - Date.parse(it.accepted_at) : null),
+    { format: duration, style: "minor" },
+  ),
+];
+
 export function messagesPage() {
   const { q, customer, supplier, state, since, until, before } = here().query;
   // Rows that slid away could not be clicked, so the list changes only when asked.
@@ -31,7 +45,7 @@ export function messagesPage() {
   const isNarrowed = Boolean(customer || supplier || state || since || until || before);
   /** @param {Api.Gets["/api/messages"]} page */
   const list = ({ messages, next }) => [
-    results(messages) ?? nothing(Boolean(q) || isNarrowed, next !== null),
+    results(messages, q) ?? nothing(q, isNarrowed, next !== null),
     pager(next, messages.length ? "Older" : "Search further"),
   ];
   return [
@@ -73,13 +87,20 @@ function timeFilter(name, label) {
   return h("label.inline", muted(label), input(name, { type: "datetime-local", value, onchange }));
 }
 
-/** @param {Api.Message[]} messages */
-function results(messages) {
+/** @param {Api.Message[]} messages @param {string | undefined} q */
+function results(messages, q) {
+  /** So that Enter opens the first, unless the user has moved on. @param {HTMLElement} element */
+  const offer = (element) => {
+    const focused = document.activeElement;
+    const isUntouched =
+      focused instanceof HTMLInputElement && focused.name === "q" && focused.value.trim() === q;
+    if (q && (isUntouched || focused?.matches("main"))) element.focus();
+  };
   /** @param {Api.Message} it */
   const link = (it) =>
     h(
       "a",
-      { href: href(["messages", it.id]), title: it.summary },
+      { href: href(["messages", it.id]), title: it.summary, created: it === messages[0] && offer },
       h("span.minor", `${day(it.accepted_at)} `),
       clock(it.accepted_at),
     );
@@ -106,24 +127,25 @@ function results(messages) {
       { title: "To", value: (it) => it.destination, cell: (it) => party(it.destination) },
       names("Customer", (it) => it.customer, "minor"),
       names("Supplier", (it) => it.supplier, "minor"),
-      figures("Parts", (it) => it.parts, { style: "minor" }),
-      figures(
-        "Took",
-        (it) => (it.ended_at ? Date.parse(it.ended_at) - Date.parse(it.accepted_at) : null),
-        { format: duration, style: "minor" },
-      ),
+      ...(q ? [OUTCOME] : FIGURES),
     ],
   });
 }
 
-/** @param {boolean} isSearch @param {boolean} hasMore */
-function nothing(isSearch, hasMore) {
+/** @param {string | undefined} q @param {boolean} isNarrowed @param {boolean} hasMore */
+function nothing(q, isNarrowed, hasMore) {
   if (hasMore) return empty("search", "Nothing so far", "There is older history left to search.");
-  if (isSearch) {
+  if (isNarrowed) {
+    const again = h("a", { href: href(["messages"], { q }) }, "Search without them");
+    return empty("search", "No message passes these filters", again);
+  }
+  if (q) {
     return empty(
       "search",
       "No message found",
-      "A message that was refused when it was submitted has no history: see the customer's last refusal. Others are kept for ",
+      "Give a whole id or a phone number. A message that was refused when it was submitted has no history: see the ",
+      h("a", { href: href(["customers"]) }, "customer's last refusal"),
+      ". Others are kept for ",
       h("code", "history.retention"),
       ".",
     );
