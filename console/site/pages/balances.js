@@ -35,7 +35,8 @@ function list({ balances }) {
         cell: (it) => h("a", { href: href(["balances", it.customer]) }, it.customer),
       },
       { title: "Terms", cell: balanceBadge },
-      amounts("Balance", (it) => [it.balance, it.currency]),
+      // Below zero is usual for a customer who pays afterwards.
+      amounts("Balance", (it) => [it.balance, it.currency], "signed"),
       amounts("Available", (it) => [it.available, it.currency], "minor"),
       amounts("Paid", (it) => [it.paid, it.currency], "minor"),
       amounts("Charged", (it) => [it.charged, it.currency], "minor"),

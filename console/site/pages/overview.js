@@ -86,11 +86,21 @@ function troubles(alerts, warnings, suppliers) {
     })),
     ...unwell.map((it) => ({
       isGrave: it.standing !== "unknown",
-      text: about(it, it.standing === "unknown" ? "not bound yet" : it.standing),
+      text: [
+        about(it, it.standing === "unknown" ? "not bound yet" : it.standing),
+        it.last_refusal && muted(` Last refusal: ${it.last_refusal.why}`),
+      ],
     })),
     ...suppliers
       .filter((it) => it.is_paused)
-      .map((it) => ({ isGrave: false, text: about(it, "paused") })),
+      .map(({ name }) => ({
+        isGrave: false,
+        text: h(
+          "a",
+          { href: href(["queues"], { supplier: name }) },
+          `Messages for ${name} are held by a pause`,
+        ),
+      })),
   ].sort((a, b) => Number(b.isGrave) - Number(a.isGrave));
 }
 

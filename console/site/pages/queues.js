@@ -76,14 +76,15 @@ function queueTable({ queues }) {
         cell: (it) => [words(it.lane), " ", it.is_paused && badge("warn", "Paused")],
         style: "minor",
       },
-      figures("Waiting", (it) => it.waiting),
+      figures("Queued", depth),
+      figures("Waiting", (it) => it.waiting, { style: "minor" }),
       figures("Retrying", (it) => it.retrying, { style: "minor" }),
       figures("Scheduled", (it) => it.scheduled, { style: "minor" }),
       figures("In flight", (it) => it.in_flight, { style: "minor" }),
       oldestColumn((it) => it),
       { title: "Actions", cell: (it) => mayChange() && actions(it), style: "buttons minor" },
     ],
-    none: empty("check", "Nothing waits", "Suppliers are taking messages as fast as they come."),
+    none: empty("check", "Nothing waits", "A message shows here until its supplier takes it."),
   });
 }
 

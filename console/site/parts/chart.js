@@ -128,19 +128,25 @@ function roundUp(value) {
 
 /** A gap in the values is a gap in the line. @param {Series} series @param {(index: number) => number} x @param {(value: number) => number} y */
 function shape({ colour, values, isFilled }, x, y) {
-  let [line, area, run] = ["", "", ""];
+  let [line, area, dots, run] = ["", "", "", ""];
   for (const [index, value] of [...values, null].entries()) {
     if (value !== null) {
       if (!run) area += `M${x(index)},100L`;
       run += `${x(index).toFixed(2)},${y(value).toFixed(2)} `;
     } else if (run) {
-      // The stroke of no length makes a lone value a dot.
-      line += `M${run}h0`;
+      // A lone value is a stroke of no length, which needs more width to be seen.
+      if (typeof values[index - 2] === "number") line += `M${run}`;
+      else dots += `M${run}h0`;
       area += `${run}V100Z`;
       run = "";
     }
   }
-  return h(`g.${colour}`, isFilled && h("path.area", { d: area }), h("path.line", { d: line }));
+  return h(
+    `g.${colour}`,
+    isFilled && h("path.area", { d: area }),
+    h("path.line", { d: line }),
+    h("path.line.dots", { d: dots }),
+  );
 }
 
 /** Labels at round times of the local day. @param {number[]} times */

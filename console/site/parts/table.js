@@ -39,6 +39,7 @@ export function figures(title, value, { format = count, style = "" } = {}) {
 }
 
 /**
+ * A column of amounts. Those below zero are red, unless the style is `signed`.
  * @template R
  * @param {string} title @param {(row: R) => [amount: string | null, currency: string | null]} sum
  * @returns {Column<R>}
@@ -52,7 +53,8 @@ export function amounts(title, sum, style = "") {
     const [figure, currency] = sum(row);
     // So that the points line up.
     places ||= Math.max(2, ...shown.map((it) => sum(it)[0]?.split(".")[1]?.length ?? 0));
-    return h("span", { class: figure?.startsWith("-") && "bad" }, amount(figure, currency, places));
+    const isLoss = figure?.startsWith("-") && !style.includes("signed");
+    return h("span", { class: isLoss && "bad" }, amount(figure, currency, places));
   };
   return { title, value, cell, style: `number ${style}` };
 }
