@@ -37,7 +37,7 @@ const WALKS = {
       await page.keyboard.press("Enter");
       await see(query, card("Results"));
       await see("<i>\\x1b[2J</i>", card("Results"));
-      await card("Results").locator("tbody tr").getByRole("link").first().click();
+      await page.keyboard.press("Enter");
       await see("Receipt acknowledged", card("Timeline"));
     }
     assert.deepEqual(await card("Timeline").locator("strong").allTextContents(), [
@@ -55,6 +55,13 @@ const WALKS = {
     await button("Send receipt again…").click();
     await button("Send receipt", dialog()).click();
     await see("Receipt sent again", card("Timeline"));
+
+    await open("Messages");
+    await page.getByLabel("State").selectOption("delivered");
+    await page.getByLabel("Find a message").fill(number);
+    await page.keyboard.press("Enter");
+    await card("Results").getByRole("link", { name: "Search without them" }).click();
+    await see("Undeliverable", card("Results"));
   },
 
   async move() {
@@ -65,7 +72,10 @@ const WALKS = {
     await dialog().getByLabel("Only numbers that start with").fill("+33");
     await button("Move 2 messages", dialog()).click();
     await see("Done", card("Moves and purges"));
-    await card("Waiting for suppliers").getByRole("cell", { name: "3", exact: true }).waitFor();
+    await card("Waiting for suppliers")
+      .getByRole("cell", { name: "3", exact: true })
+      .first()
+      .waitFor();
 
     await button("Purge…").click();
     assert.ok(await button("Purge 3 messages", dialog()).isDisabled(), "it takes every queue");
@@ -105,6 +115,25 @@ const WALKS = {
     await see("32 -> 64", dialog());
     await button("Roll back", dialog()).click();
     await see("Version 4 is in force.");
+
+    await see("version 4", card("Text"));
+    const mine = `${await editor.inputValue()}\n[customers.initech]\npassword = "mine"\n`;
+    await editor.fill(mine);
+    await page.reload();
+    assert.equal(await editor.inputValue(), mine);
+    const tab = await page.context().newPage();
+    await tab.goto(`${origin}/#/catalogue/3`);
+    await button("Roll back to this…", tab).click();
+    await button("Roll back", tab).click();
+    await see("Version 5 is in force.", tab);
+    await tab.close();
+    await button("Merge it into my text").click();
+    await see("on top of version 5");
+    await button("Publish…").click();
+    await button("Publish 1 change", dialog()).click();
+    await see("version 6", card("Text"));
+    assert.match(await editor.inputValue(), /initech.*window = 32/s);
+
     await open("Audit trail");
     await see("/api/catalogue/rollback");
   },
@@ -148,6 +177,21 @@ const WALKS = {
     await button("Send").click();
     await see("Delivered", card("Timeline"));
 
+    // The queue grows behind the dialog, whose count must not.
+    await page.goto(`${origin}/#/queues?supplier=kestrel`);
+    await button("Pause…").click();
+    await button("Pause", dialog()).click();
+    await see("Paused", card("Waiting for suppliers"));
+    await button("Purge…").click();
+    const purge = dialog().getByRole("button", { name: /^Purge \d/ });
+    const promise = async () => Number((await purge.innerText()).replace(/\D/g, ""));
+    const promised = await promise();
+    await updates("/api/queues");
+    assert.ok((await promise()) <= promised);
+    await purge.click();
+    await see("Done", card("Moves and purges"));
+    await button("Resume").click();
+
     await open("Rate sheets");
     await page.getByRole("link", { name: "Review" }).click();
     await see("Withdrawn", card("Difference"));
@@ -186,7 +230,9 @@ async function look(address) {
 
 function watch(tab) {
   tab.on("pageerror", (error) => faults.push(error.stack));
-  tab.on("dialog", (it) => faults.push(`a dialog: ${it.message()}`));
+  tab.on("dialog", (it) =>
+    it.type() === "beforeunload" ? it.accept() : faults.push(`a dialog: ${it.message()}`),
+  );
   tab.on(
     "console",
     (it) => it.type() === "error" && faults.push(`${it.text()} ${it.location().url}`),
