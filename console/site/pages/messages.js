@@ -45,7 +45,7 @@ export function messagesPage() {
   const isNarrowed = Boolean(customer || supplier || state || since || until || before);
   /** @param {Api.Gets["/api/messages"]} page */
   const list = ({ messages, next }) => [
-    results(messages, q) ?? nothing(q, isNarrowed, next !== null),
+    results(messages) ?? nothing(Boolean(q) || isNarrowed, next !== null),
     pager(next, messages.length ? "Older" : "Search further"),
   ];
   return [
@@ -70,7 +70,14 @@ export function messagesPage() {
     card(
       {
         title: q ? "Results" : "Latest",
-        note: q && ["for ", party(q)],
+        note: q && [
+          "for ",
+          party(q),
+          isNarrowed && [
+            ", within the filters. ",
+            h("a", { href: href(["messages"], { q }) }, "Search without them"),
+          ],
+        ],
         actions: button("Refresh", refresh),
       },
       loaded(answer, list),
@@ -87,8 +94,9 @@ function timeFilter(name, label) {
   return h("label.inline", muted(label), input(name, { type: "datetime-local", value, onchange }));
 }
 
-/** @param {Api.Message[]} messages @param {string | undefined} q */
-function results(messages, q) {
+/** @param {Api.Message[]} messages */
+function results(messages) {
+  const { q } = here().query;
   /** So that Enter opens the first, unless the user has moved on. @param {HTMLElement} element */
   const offer = (element) => {
     const focused = document.activeElement;
@@ -132,18 +140,14 @@ function results(messages, q) {
   });
 }
 
-/** @param {string | undefined} q @param {boolean} isNarrowed @param {boolean} hasMore */
-function nothing(q, isNarrowed, hasMore) {
+/** @param {boolean} isSearch @param {boolean} hasMore */
+function nothing(isSearch, hasMore) {
   if (hasMore) return empty("search", "Nothing so far", "There is older history left to search.");
-  if (isNarrowed) {
-    const again = h("a", { href: href(["messages"], { q }) }, "Search without them");
-    return empty("search", "No message passes these filters", again);
-  }
-  if (q) {
+  if (isSearch) {
     return empty(
       "search",
       "No message found",
-      "Give a whole id or a phone number. A message that was refused when it was submitted has no history: see the ",
+      "A search takes a whole id or a phone number. A message that was refused when it was submitted has no history: see the ",
       h("a", { href: href(["customers"]) }, "customer's last refusal"),
       ". Others are kept for ",
       h("code", "history.retention"),
