@@ -9,7 +9,7 @@ declare namespace Api {
     "/api/traffic": Traffic;
     "/api/traffic/breakdown": { rows: Slice[] };
     "/api/alerts": Alerts;
-    "/api/messages": { messages: Message[]; next: string | null };
+    "/api/messages": { messages: Message[]; next: string | null; note: string | null };
     "/api/messages/{id}": Trace;
     "/api/receipts/unmatched": { receipts: Stray[] };
     "/api/queues": Listing;

@@ -1,6 +1,6 @@
 import { post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { clock, counted, day, duration, words } from "../lib/format.js";
+import { capital, clock, counted, day, duration, words } from "../lib/format.js";
 import { live, ONCE, refresh } from "../lib/live.js";
 import { adjust, here, href } from "../lib/place.js";
 import {
@@ -15,7 +15,7 @@ import {
   typed,
 } from "../parts/controls.js";
 import { ask } from "../parts/dialog.js";
-import { card, empty, heading, loaded, muted } from "../parts/layout.js";
+import { card, empty, heading, loaded, muted, notice } from "../parts/layout.js";
 import { party, STATES, stateBadge } from "../parts/messages.js";
 import { figures, names, table } from "../parts/table.js";
 
@@ -44,7 +44,8 @@ export function messagesPage() {
   const states = Object.keys(STATES).map((it) => /** @type {[string, string]} */ ([it, words(it)]));
   const isNarrowed = Boolean(customer || supplier || state || since || until || before);
   /** @param {Api.Gets["/api/messages"]} page */
-  const list = ({ messages, next }) => [
+  const list = ({ messages, next, note }) => [
+    note && notice("warn", capital(note)),
     results(messages) ?? nothing(Boolean(q) || isNarrowed, next !== null),
     pager(next, messages.length ? "Older" : "Search further"),
   ];
