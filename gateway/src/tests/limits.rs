@@ -57,7 +57,7 @@ fn without_word_of_its_credit_a_customer_waits_and_is_told_to_try_later() {
 fn only_a_limit_and_a_price_together_need_credit_and_a_missing_price_is_refused() {
     for (keys, status) in [
         ("prices = { '+44' = 0.03 }", OK),
-        ("credit_limit = 0", OK),
+        ("credit_limit = 0", Status::INVALID_DESTINATION),
         ("credit_limit = 0\nprices = { '+44' = 0 }", OK),
         ("prices = { '+33' = 0.03 }", Status::INVALID_DESTINATION),
     ] {
