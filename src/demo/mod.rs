@@ -77,6 +77,7 @@ pub async fn run(options: Options) -> Result<()> {
         let client = admin::Client::local(&config.node.data_dir)?;
         let console = client.console_link();
         office::send_sheets(&client).await?;
+        office::pay_if_due(&client, office::FIRST_INVOICE).await?;
         let config = config.clone();
         reader.spawn_blocking(move || forward_events(&config, &sender));
         tokio::select! {

@@ -10,6 +10,7 @@ use tokio::time::sleep;
 
 use super::cast::{PREPAID, SHAKY};
 
+pub const FIRST_INVOICE: u32 = 1001;
 const BETWEEN_PAYMENTS: Duration = Duration::from_secs(90);
 const SOUND_SHEET: &str = "prefix,price\n1,0.0062\n31,0.061\n32,0.058\n33,0.036\n34,0.031\n\
                            39,0.034\n44,0.027\n46,0.033\n47,0.041\n49,0.058\n61,0.021\n64,0.052\n";
@@ -26,9 +27,9 @@ pub async fn send_sheets(client: &Client) -> Result<()> {
     Ok(())
 }
 
-/// Pays at the start, and then whenever the balance has run low.
+/// Pays whenever the balance has run low, after the first invoice.
 pub async fn keep_paying(client: &Client) -> Infallible {
-    let mut invoice = 1001;
+    let mut invoice = FIRST_INVOICE + 1;
     loop {
         match pay_if_due(client, invoice).await {
             Ok(has_paid) => invoice += u32::from(has_paid),
@@ -39,7 +40,7 @@ pub async fn keep_paying(client: &Client) -> Infallible {
     }
 }
 
-async fn pay_if_due(client: &Client, invoice: u32) -> Result<bool> {
+pub async fn pay_if_due(client: &Client, invoice: u32) -> Result<bool> {
     let listing: Value = client.get("/api/balances", &[("customer", PREPAID)]).await?;
     let balance = &listing["balances"][0];
     let is_due = balance["paid"] == "0" || balance["is_low"] == true;

@@ -75,7 +75,7 @@ fn prometheus_scrapes_the_demo_and_answers_every_query_of_the_dashboard() {
     for query in &queries {
         until(&format!("data for {query}"), || has_data(&prometheus, query).then_some(()));
     }
-    // The demo has raised no alert yet, so that one series is missing.
+    // That one series is missing while no alert is raised.
     let words = rules.split(|it: char| !it.is_ascii_lowercase() && it != '_');
     for name in words.filter(|it| it.starts_with("smsluice_") && *it != "smsluice_alert") {
         assert!(has_data(&prometheus, name), "the rules use {name}");
