@@ -100,7 +100,7 @@ fn every_operation_needs_its_role_and_a_replaced_token_stops_working() {
     assert_eq!(admin.get("/api/audit")["entries"].as_array().unwrap().len(), 1);
     admin.expect(400, "POST /api/queues/pause", "{");
     admin.expect(404, "GET /api/nothing", "");
-    admin.and("Content-Length: 99999999").expect(413, "POST /api/catalogue", "");
+    admin.and("Content-Length: 999999999").expect(413, "POST /api/catalogue", "");
     for line in ["GET /", "GET /api/status"] {
         let reply = stranger.ask(line, "");
         assert!(reply.contains("content-security-policy: default-src 'none'"), "{reply}");
