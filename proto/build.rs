@@ -16,6 +16,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         println!("cargo::rerun-if-changed={file}");
     }
     prost_build::Config::new()
+        .prost_path("::stream::wire")
         // Not the history package, whose byte strings grow in place.
         .bytes([".smsluice.records", ".smsluice.state", ".smsluice.exports.Entries"])
         .boxed(".smsluice.state.HeldPart.part")

@@ -104,5 +104,6 @@ impl Content {
 }
 
 fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+    // Nearly all are valid, and the strict check is the quicker.
+    String::from_utf8(bytes.into()).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
 }

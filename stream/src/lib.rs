@@ -26,6 +26,7 @@ mod store;
 mod task;
 mod time;
 mod topic;
+pub mod wire;
 
 pub use ask::Unanswered;
 pub use data_dir::DataDir;

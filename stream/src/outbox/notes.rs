@@ -65,6 +65,7 @@ impl Demand {
 }
 
 #[derive(Clone, prost::Message)]
+#[prost(prost_path = "crate::wire")]
 pub struct Settled {
     #[prost(uint64, tag = "1")]
     pub lease: u64,
@@ -75,6 +76,7 @@ pub struct Settled {
 
 /// To a taker, after a commit.
 #[derive(Clone, prost::Message)]
+#[prost(prost_path = "crate::wire")]
 pub struct Grant {
     #[prost(message, required, tag = "1")]
     pub from: Address,
@@ -97,6 +99,7 @@ pub struct Grant {
 }
 
 #[derive(Clone, prost::Message)]
+#[prost(prost_path = "crate::wire")]
 pub struct Lease {
     #[prost(uint64, tag = "1")]
     pub id: u64,
@@ -110,6 +113,7 @@ pub struct Lease {
 
 /// An item as it is stored, with what is needed to lease it unread.
 #[derive(Clone, prost::Message)]
+#[prost(prost_path = "crate::wire")]
 pub struct Filed {
     #[prost(uint32, tag = "1")]
     pub cost: u32,
