@@ -34,12 +34,12 @@ impl Reception {
         // of it does no harm, and some suppliers send each only once.
         let outcome = match inbound {
             Inbound::Receipt(result) => {
-                out.store(&RESULTS, result.key(), &result, self.tickets);
+                out.store_whole(&RESULTS, supplier.name.as_bytes(), result, self.tickets);
                 (!is_bound).then(|| Err(try_later(supplier)))
             }
             Inbound::Mo(_) if !is_bound => Some(Err(try_later(supplier))),
             Inbound::Mo(part) => {
-                out.store(&PARTS, &part.key(), &part, self.tickets);
+                out.store_whole(&PARTS, &part.key(), part, self.tickets);
                 None
             }
             Inbound::UnreadableReceipt => {

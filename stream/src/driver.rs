@@ -47,7 +47,10 @@ impl Driver {
             self.receive(target.task(1), Arrival::Note(note));
         }
         let tickets = outgoing.stores.iter().map(|store| store.ticket).collect();
-        outgoing.stores.drain(..).for_each(|store| self.store(store.target, store.record));
+        outgoing
+            .stores
+            .drain(..)
+            .for_each(|store| self.store(store.target, store.record.into_bytes()));
         self.settle();
         tickets
     }
@@ -88,8 +91,10 @@ impl Driver {
     }
 
     pub fn take_published<R: Record>(&mut self, topic: &PublicTopic<R>) -> Vec<R> {
-        let records = self.output.published.extract_if(.., |record| record.topic == topic.name);
-        records.map(|record| decode(record.value.into())).collect()
+        let values = self.output.published.records(topic.name).map(|(_, value)| value);
+        let records = values.map(|value| decode(Bytes::copy_from_slice(value))).collect();
+        self.output.published.remove(topic.name);
+        records
     }
 
     /// The notes posted since the last call, to an address that the test made up.

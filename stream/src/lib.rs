@@ -19,6 +19,7 @@ mod histogram;
 pub mod kafka;
 pub mod outbox;
 mod port;
+mod published;
 pub mod simulated;
 mod spread;
 mod stage;

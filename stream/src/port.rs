@@ -11,7 +11,7 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use crate::topic::{Target, TaskId};
+use crate::topic::{AnyRecord, Target, TaskId};
 use crate::{Histogram, Record, Topic};
 
 /// Heartbeats are dropped, and the embedded engine says "try later", once this much waits for a
@@ -54,14 +54,37 @@ pub struct Outgoing {
 
 pub(crate) struct Storing {
     pub target: Target,
-    pub record: Bytes,
+    pub record: Payload,
     pub ticket: u64,
+}
+
+pub(crate) enum Payload {
+    Encoded(Bytes),
+    /// With the length that it would have.
+    Whole(Box<dyn AnyRecord>, usize),
+}
+
+impl Payload {
+    pub fn into_bytes(self) -> Bytes {
+        match self {
+            Self::Encoded(bytes) => bytes,
+            Self::Whole(record, _) => record.encoded().into(),
+        }
+    }
 }
 
 impl Outgoing {
     /// The ticket comes back once, in [`Signal::Stored`] or [`Signal::Refused`].
     pub fn store<R: Record>(&mut self, topic: &Topic<R>, key: &[u8], record: &R, ticket: u64) {
-        self.stores.push(Storing { target: topic.target(key), record: record.to_bytes(), ticket });
+        let record = Payload::Encoded(record.to_bytes());
+        self.stores.push(Storing { target: topic.target(key), record, ticket });
+    }
+
+    /// As [`store`](Self::store), but the embedded engine need neither encode nor decode it.
+    pub fn store_whole<R: Record>(&mut self, topic: &Topic<R>, key: &[u8], record: R, ticket: u64) {
+        let length = record.encoded_len();
+        let record = Payload::Whole(Box::new(record), length);
+        self.stores.push(Storing { target: topic.target(key), record, ticket });
     }
 
     /// A note for a known address. Within a node it is lost only if the address is gone.

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::published::Published;
 use crate::store::{Key, Store};
 use crate::task::AnyStage;
 use crate::topic::{AnyRecord, Placement, Target, TaskId, TopicSpec};
@@ -115,12 +116,11 @@ impl Context<'_> {
 
     pub fn publish<R: Record>(&mut self, topic: &PublicTopic<R>, key: &[u8], record: &R) {
         let format = self.output.formats.iter().find(|(name, _)| *name == topic.name);
-        let value = match format.and_then(|(_, write)| write.downcast_ref::<Writer<R>>()) {
-            Some(write) => write(record),
-            None => record.encode_to_vec(),
-        };
-        let key = Key::from_slice(key);
-        self.output.published.push(Published { topic: topic.name, key, value });
+        let write = format.and_then(|(_, write)| write.downcast_ref::<Writer<R>>());
+        self.output.published.add(topic.name, key, |value| match write {
+            Some(write) => value.extend(write(record)),
+            None => record.encode_raw(value),
+        });
     }
 
     /// Sends a note once the present work is committed. Between nodes it may be lost.
@@ -133,7 +133,7 @@ impl Context<'_> {
 #[derive(Default)]
 pub(crate) struct Output {
     pub records: Vec<(Target, Box<dyn AnyRecord>)>,
-    pub published: Vec<Published>,
+    pub published: Published,
     pub posts: Vec<(Address, Bytes)>,
     /// By topic and the hash of its key, where in `records` one that gathers may be.
     gathering: Vec<(&'static str, [usize; 16])>,
@@ -148,12 +148,6 @@ impl Output {
     pub fn new(topology: &Topology) -> Self {
         Self { formats: topology.formats.clone(), ..Self::default() }
     }
-}
-
-pub(crate) struct Published {
-    pub topic: &'static str,
-    pub key: Key,
-    pub value: Vec<u8>,
 }
 
 /// The topics, and the stages that this node runs on them.

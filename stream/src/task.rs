@@ -18,7 +18,7 @@ const DUE_BATCH: usize = 2048;
 /// What arrives at a task.
 pub(crate) enum Arrival {
     Input(Bytes),
-    /// Input straight from another task in this process.
+    /// Input straight from a socket or another task in this process.
     Emitted(Box<dyn AnyRecord>),
     Note(Bytes),
 }

@@ -119,9 +119,13 @@ pub(crate) enum Placement {
 
 impl Target {
     pub fn task(&self, partitions: u32) -> TaskId {
-        let shard = match &self.key {
+        self.clone().into_task(partitions)
+    }
+
+    pub fn into_task(self, partitions: u32) -> TaskId {
+        let shard = match self.key {
             Placement::Hashed(hash) => Shard::Partition(hash % partitions),
-            Placement::Named(name) => Shard::Named(name.clone()),
+            Placement::Named(name) => Shard::Named(name),
         };
         TaskId { topic: self.topic.name, shard }
     }

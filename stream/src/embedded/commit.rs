@@ -1,60 +1,96 @@
 //! What one commit holds: a section for each task that changed and each public topic written to.
 
+use std::io;
+use std::time::Instant;
+
+use bytes::Bytes;
+
 use super::segment::HEADER;
-use crate::chunks;
-use crate::stage::Published;
+use super::storage::Storage;
+use crate::port::{Reply, Switchboard};
+use crate::published::Published;
 use crate::store::{Row, Store};
+use crate::{Address, Signal, chunks};
 
 const CHANGES: u8 = 1;
 const PUBLISHED: u8 = 2;
 
-/// Builds frames, keeping its buffers from one to the next.
+/// A commit, and what waits for it. Once it is written, its buffers serve another.
 #[derive(Default)]
-pub(super) struct Builder {
-    pub frame: Vec<u8>,
-    body: Vec<u8>,
-    row: Vec<u8>,
+pub(super) struct Commit {
+    /// Its sections so far, behind room for a header. Empty if it has none.
+    frame: Vec<u8>,
+    pub published: Published,
+    pub answers: Vec<(Reply, Vec<u64>)>,
+    pub posts: Vec<(Address, Bytes)>,
+    /// Set once it is in the log.
+    number: Option<u64>,
 }
 
-impl Builder {
-    pub fn begin(&mut self) {
-        self.frame.clear();
-        self.frame.resize(HEADER, 0);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.frame.len() == HEADER
-    }
-
+impl Commit {
     pub fn add_changes(&mut self, task: &str, store: &mut Store) {
-        self.body.clear();
-        store.commit(|key, row| {
-            self.row.clear();
-            row.inspect(|row| row.encode(&mut self.row));
-            chunks::put(&mut self.body, key);
-            chunks::put(&mut self.body, &self.row);
+        if !store.has_uncommitted() {
+            return;
+        }
+        let (start, mut is_empty) = (self.frame.len(), true);
+        add_section(&mut self.frame, CHANGES, task, |body| {
+            store.commit(|key, row| {
+                chunks::put(body, key);
+                chunks::put_with(body, |body| row.into_iter().for_each(|row| row.encode(body)));
+                is_empty = false;
+            });
         });
-        if !self.body.is_empty() {
-            add_section(&mut self.frame, CHANGES, task, &self.body);
+        if is_empty {
+            self.frame.truncate(start);
         }
     }
 
-    pub fn add_published(&mut self, topic: &str, published: &[Published]) {
-        self.body.clear();
-        for record in published.iter().filter(|record| record.topic == topic) {
-            chunks::put(&mut self.body, &record.value);
+    /// How much it has to write, before compression.
+    pub fn bytes(&self) -> usize {
+        self.frame.len() + self.published.topics().map(|(_, values)| values.len()).sum::<usize>()
+    }
+
+    /// Whether it has changes that are not in the log.
+    pub fn is_unrecorded(&self) -> bool {
+        self.number.is_none() && self.bytes() > 0
+    }
+
+    /// Syncs it, releases what waits for it, and copies its public records to their topics. After a
+    /// failure it may be called again, and goes on from there.
+    pub fn write(&mut self, storage: &mut Storage, switchboard: &Switchboard) -> io::Result<()> {
+        if self.is_unrecorded() {
+            for (topic, values) in self.published.topics() {
+                let block = lz4_flex::compress_prepend_size(values);
+                add_section(&mut self.frame, PUBLISHED, topic, |body| body.extend(block));
+            }
+            self.published.clear();
+            let started_at = Instant::now();
+            self.number = Some(storage.append(&mut self.frame)?);
+            switchboard.note_commit("engine", started_at.elapsed());
         }
-        if !self.body.is_empty() {
-            let block = lz4_flex::compress_prepend_size(&self.body);
-            add_section(&mut self.frame, PUBLISHED, topic, &block);
+        self.answers.drain(..).for_each(|(reply, tickets)| reply.send(Signal::Stored(tickets)));
+        self.posts.drain(..).for_each(|(to, note)| switchboard.deliver(to, note));
+        if let Some(number) = self.number {
+            storage.publish(number, &self.frame)?;
         }
+        self.number = None;
+        self.frame.clear();
+        Ok(())
     }
 }
 
-fn add_section(frame: &mut Vec<u8>, kind: u8, name: &str, body: &[u8]) {
+impl Drop for Commit {
+    /// Answers the records of a commit that was never written.
+    fn drop(&mut self) {
+        self.answers.drain(..).for_each(|(reply, tickets)| reply.send(Signal::Refused(tickets)));
+    }
+}
+
+fn add_section(frame: &mut Vec<u8>, kind: u8, name: &str, body: impl FnOnce(&mut Vec<u8>)) {
+    frame.resize(frame.len().max(HEADER), 0);
     frame.push(kind);
     chunks::put(frame, name.as_bytes());
-    chunks::put(frame, body);
+    chunks::put_with(frame, body);
 }
 
 pub(super) enum Section<'a> {
@@ -85,6 +121,6 @@ pub(super) fn changes(mut body: &[u8]) -> Option<Vec<(&[u8], Option<Row>)>> {
     Some(changes)
 }
 
-pub(super) fn published(block: &[u8]) -> Option<Vec<bytes::Bytes>> {
+pub(super) fn published(block: &[u8]) -> Option<Vec<Bytes>> {
     chunks::copy_all(&lz4_flex::decompress_size_prepended(block).ok()?)
 }

@@ -11,6 +11,7 @@ mod storage;
 #[cfg(test)]
 mod tests;
 mod worker;
+mod writer;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};

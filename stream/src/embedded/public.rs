@@ -73,13 +73,20 @@ impl PublicLog {
         LARGEST_SEGMENT.min(self.retention.max_bytes / u64::from(SEGMENTS_PER_RETENTION))
     }
 
+    pub fn needs_tending(&self) -> bool {
+        self.trimmed_at.is_none_or(|at| at.elapsed() >= self.span().min(LONGEST_TRIM_INTERVAL))
+    }
+
+    fn span(&self) -> Duration {
+        self.retention.max_age / SEGMENTS_PER_RETENTION
+    }
+
     /// Applies retention now and then. On a full disk it still deletes, but starts no new file.
     pub fn tend(&mut self, disk_is_full: bool) -> io::Result<()> {
-        let span = self.retention.max_age / SEGMENTS_PER_RETENTION;
-        if self.trimmed_at.is_some_and(|at| at.elapsed() < span.min(LONGEST_TRIM_INTERVAL)) {
+        if !self.needs_tending() {
             return Ok(());
         }
-        if !disk_is_full && self.segment.end > 0 && age(self.started_at) > span {
+        if !disk_is_full && self.segment.end > 0 && age(self.started_at) > self.span() {
             self.rotate()?;
         }
         self.trim()

@@ -109,14 +109,25 @@ impl Storage {
         publish(&mut self.public, number, &frame[HEADER..])
     }
 
+    /// Whether `tend` has anything to do.
+    pub fn needs_tending(&self, stores: &[&mut Store]) -> bool {
+        self.public.values().any(PublicLog::needs_tending)
+            || self.checkpointer.needs_polling(hot_bytes(stores))
+            || self.is_log_too_long()
+    }
+
+    fn is_log_too_long(&self) -> bool {
+        self.log.bytes() >= LOG_LIMIT && !self.checkpointer.is_running()
+    }
+
     /// Applies retention, and starts or ends a checkpoint as needed. The stores must hold nothing
-    /// uncommitted.
+    /// that is not in the log.
     pub fn tend(&mut self, stores: &mut [&mut Store]) -> Result<()> {
         for topic in self.public.values_mut() {
             topic.tend(self.free_bytes < HOUSEKEEPING_BYTES).during("applying retention")?;
         }
         let wanted = self.checkpointer.poll(stores.iter_mut().map(|store| &mut **store))?;
-        if wanted || (self.log.bytes() >= LOG_LIMIT && !self.checkpointer.is_running()) {
+        if wanted || self.is_log_too_long() {
             self.checkpoint(stores)?;
         }
         Ok(())
@@ -133,7 +144,7 @@ impl Storage {
         const ACTIVITY: &str = "starting a checkpoint";
         // A checkpoint that runs out of space costs a restart. Waiting costs nothing, since hot
         // rows stop growing when the disk is full.
-        let hot: usize = stores.iter().map(|store| store.hot_bytes()).sum();
+        let hot = hot_bytes(stores);
         if self.room()? == Room::Full || self.free_bytes < hot as u64 + HOUSEKEEPING_BYTES {
             return Ok(());
         }
@@ -148,6 +159,10 @@ impl Storage {
             },
         )
     }
+}
+
+fn hot_bytes(stores: &[&mut Store]) -> usize {
+    stores.iter().map(|store| store.hot_bytes()).sum()
 }
 
 fn publish(

@@ -1,50 +1,59 @@
 //! The commit loop: take what has arrived, run it through the stages, sync, answer.
 
 use std::collections::VecDeque;
-use std::io;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
 use super::Shared;
-use super::commit::Builder;
+use super::commit::Commit;
 use super::storage::{Room, Storage};
+use super::writer::Writer;
 use crate::engine::Inbox;
 use crate::error::During;
-use crate::port::{Registration, Reply, Storing, Work};
+use crate::port::{Payload, Registration, Reply, Storing, Work};
 use crate::stage::Output;
 use crate::store::Store;
 use crate::task::{Arrival, Fault, Task};
 use crate::topic::TaskId;
-use crate::{Error, Result, Signal, TaskStatus, Timestamp};
+use crate::{Error, Result, TaskStatus, Timestamp};
 
 /// A commit takes no more work once it has this much, so that it fits the log's reserve.
 const BATCH_BYTES: usize = 1 << 20;
+/// A commit of this size goes to the writer. A smaller one is answered sooner without the detour.
+const WRITER_BYTES: usize = 16 << 10;
+/// This many records are passed on without waiting for the commit's end, while they are in the cache.
+const FORWARD_RECORDS: usize = 64;
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// Runs from the last commit until told to stop.
 pub(super) fn run(shared: &Shared, inbox: &mut Inbox) -> Result<()> {
     let (storage, stores) = Storage::open(shared)?;
-    let mut worker = Worker {
-        shared,
-        inbox,
-        storage,
-        room: Room::Plenty,
-        tasks: Vec::new(),
-        index: foldhash::HashMap::default(),
-        held: VecDeque::new(),
-        output: Output::new(&shared.topology),
-        answers: Vec::new(),
-        builder: Builder::default(),
-    };
-    for (name, store) in stores {
-        worker.open_task(shared.topology.parse_task(&name)?, store, Timestamp::now())?;
-    }
-    worker.check_room()?;
-    while !worker.inbox.stopping {
-        worker.step(LONGEST_SLEEP)?;
-    }
-    worker.stop()
+    let storage = &Mutex::new(storage);
+    std::thread::scope(|scope| {
+        let mut worker = Worker {
+            shared,
+            inbox,
+            storage,
+            writer: Writer::start(scope, shared, storage)?,
+            room: Room::Plenty,
+            tasks: Vec::new(),
+            index: foldhash::HashMap::default(),
+            held: VecDeque::new(),
+            output: Output::new(&shared.topology),
+            commit: Commit::default(),
+        };
+        for (name, store) in stores {
+            worker.open_task(shared.topology.parse_task(&name)?, store, Timestamp::now())?;
+        }
+        worker.check_room()?;
+        while !worker.inbox.stopping {
+            worker.step(LONGEST_SLEEP)?;
+        }
+        worker.stop()
+    })
 }
 
 struct Open {
@@ -56,15 +65,17 @@ struct Open {
 struct Worker<'a> {
     shared: &'a Shared,
     inbox: &'a mut Inbox,
-    storage: Storage,
+    /// The writer holds it while it is busy.
+    storage: &'a Mutex<Storage>,
+    writer: Writer,
     room: Room,
     tasks: Vec<Open>,
     index: foldhash::HashMap<TaskId, usize>,
     /// Notes that arrived while a write was being retried.
     held: VecDeque<Work>,
     output: Output,
-    answers: Vec<(Reply, Vec<u64>)>,
-    builder: Builder,
+    /// The one being made.
+    commit: Commit,
 }
 
 impl Worker<'_> {
@@ -73,12 +84,16 @@ impl Worker<'_> {
         let sleep = tasks.min().map_or(longest_sleep, |at| at.since(Timestamp::now()));
         let mut work = self.next_work(sleep.min(longest_sleep));
 
-        self.check_room()?;
+        if !self.writer.has_commit() {
+            self.check_room()?;
+        }
         let mut bytes = 0;
         while let Some(next) = work {
             // Read anew each time, so that no stage sees a record before the time it was made.
             bytes += self.handle(next, Timestamp::now())?;
-            work = if bytes < BATCH_BYTES { self.next_work(Duration::ZERO) } else { None };
+            // The commit cannot end before the last is written, so it grows until then.
+            let wait = if self.writer.is_busy() { LONGEST_SLEEP } else { Duration::ZERO };
+            work = if bytes < BATCH_BYTES { self.next_work(wait) } else { None };
         }
         let now = Timestamp::now();
         for open in &mut self.tasks {
@@ -93,8 +108,7 @@ impl Worker<'_> {
                 break;
             }
         }
-        self.commit()?;
-        self.storage.tend(&mut stores(&mut self.tasks))
+        self.commit()
     }
 
     fn next_work(&mut self, wait: Duration) -> Option<Work> {
@@ -102,7 +116,7 @@ impl Worker<'_> {
     }
 
     fn check_room(&mut self) -> Result<()> {
-        let room = self.storage.room()?;
+        let room = self.storage.lock().room()?;
         if room != self.room {
             let dir = self.shared.settings.data_dir.display();
             match room {
@@ -142,12 +156,19 @@ impl Worker<'_> {
                 |store: &mut Storing| self.room == Room::Full || store.target.topic.intake;
             reply.refuse(&stores.extract_if(.., refused).collect::<Vec<_>>());
         }
-        self.answers.push((reply, stores.iter().map(|store| store.ticket).collect()));
+        self.commit.answers.push((reply, stores.iter().map(|store| store.ticket).collect()));
         let mut bytes = 0;
         for Storing { target, record, .. } in stores {
-            bytes += record.len();
-            let task = self.task(target.task(1), now)?;
-            self.receive(task, Arrival::Input(record), now)?;
+            let (length, arrival) = match record {
+                Payload::Encoded(record) => (record.len(), Arrival::Input(record)),
+                Payload::Whole(record, length) => (length, Arrival::Emitted(record)),
+            };
+            bytes += length;
+            let task = self.task(target.into_task(1), now)?;
+            self.receive(task, arrival, now)?;
+        }
+        if self.output.records.len() >= FORWARD_RECORDS {
+            self.forward(now)?;
         }
         Ok(bytes)
     }
@@ -156,7 +177,7 @@ impl Worker<'_> {
     fn forward(&mut self, now: Timestamp) -> Result<()> {
         while !self.output.records.is_empty() {
             for (target, record) in std::mem::take(&mut self.output.records) {
-                let task = self.task(target.task(1), now)?;
+                let task = self.task(target.into_task(1), now)?;
                 self.receive(task, Arrival::Emitted(record), now)?;
             }
         }
@@ -172,7 +193,8 @@ impl Worker<'_> {
             return Ok(*task);
         }
         let is_queue = self.shared.topology.is_queued(id.topic);
-        self.open_task(id.clone(), self.storage.new_store(&id.to_string(), is_queue)?, now)
+        let store = self.storage.lock().new_store(&id.to_string(), is_queue)?;
+        self.open_task(id, store, now)
     }
 
     fn open_task(&mut self, id: TaskId, store: Store, now: Timestamp) -> Result<usize> {
@@ -186,50 +208,45 @@ impl Worker<'_> {
         Ok(self.tasks.len() - 1)
     }
 
+    /// Ends the commit. The one before must be written first, since this one's work rests on it.
     fn commit(&mut self) -> Result<()> {
-        self.builder.begin();
+        let mut next = Commit::default();
+        if let Some(last) = self.writer.take_back() {
+            next = last;
+            self.insist(&mut next)?;
+            self.check_room()?;
+        }
+        let mut commit = std::mem::replace(&mut self.commit, next);
         for open in &mut self.tasks {
-            self.builder.add_changes(&open.name, &mut open.task.store);
+            commit.add_changes(&open.name, &mut open.task.store);
         }
-        for topic in &self.shared.topology.public {
-            self.builder.add_published(topic, &self.output.published);
-        }
-        self.output.published.clear();
+        std::mem::swap(&mut commit.published, &mut self.output.published);
+        std::mem::swap(&mut commit.posts, &mut self.output.posts);
+        self.inbox.has_unrecorded |= commit.is_unrecorded();
 
-        self.inbox.has_unrecorded |= !self.builder.is_empty();
-        let number = match self.builder.is_empty() {
-            true => None,
-            false => {
-                let started_at = Instant::now();
-                let number = self.insist(|storage, frame| storage.append(frame))?;
-                self.shared.switchboard.note_commit("engine", started_at.elapsed());
-                Some(number)
-            }
-        };
-        self.inbox.has_unrecorded = false;
-        for (reply, tickets) in self.answers.drain(..) {
-            reply.send(Signal::Stored(tickets));
+        let is_routine = self.room == Room::Plenty
+            && !self.inbox.stopping
+            && !self.storage.lock().needs_tending(&stores(&mut self.tasks));
+        if is_routine && commit.bytes() >= WRITER_BYTES {
+            self.writer.give(commit);
+            return Ok(());
         }
-        for (to, note) in self.output.posts.drain(..) {
-            self.shared.switchboard.deliver(to, note);
-        }
-        match number {
-            Some(number) => self.insist(|storage, frame| storage.publish(number, frame)),
-            None => Ok(()),
-        }
+        let written = self.insist(&mut commit);
+        self.inbox.has_unrecorded = commit.is_unrecorded() || !self.held.is_empty();
+        written?;
+        self.commit = commit;
+        self.storage.lock().tend(&mut stores(&mut self.tasks))
     }
 
     /// Repeats a write until it works, refusing new records meanwhile. Giving up would forget what
     /// the links have sent since the last commit, and they would send it again.
-    fn insist<T>(
-        &mut self,
-        mut write: impl FnMut(&mut Storage, &mut [u8]) -> io::Result<T>,
-    ) -> Result<T> {
+    fn insist(&mut self, commit: &mut Commit) -> Result<()> {
         let (mut stopping_since, patience) = (None, self.shared.settings.drain_timeout);
         loop {
             let can_wait = !self.inbox.stopping
                 || stopping_since.get_or_insert_with(Instant::now).elapsed() < patience;
-            match write(&mut self.storage, &mut self.builder.frame) {
+            let written = commit.write(&mut self.storage.lock(), &self.shared.switchboard);
+            match written {
                 Err(error) if can_wait => {
                     if self.shared.ready.swap(false, Ordering::Relaxed) || self.room != Room::Full {
                         tracing::warn!("cannot write a commit: {error}; retrying");
@@ -237,10 +254,7 @@ impl Worker<'_> {
                     }
                     self.held.extend(self.inbox.turn_away(RETRY_PAUSE));
                 }
-                written => {
-                    self.inbox.has_unrecorded |= !self.held.is_empty();
-                    return written.during("writing a commit");
-                }
+                written => return written.during("writing a commit"),
             }
         }
     }
@@ -259,16 +273,7 @@ impl Worker<'_> {
                 break;
             }
         }
-        self.storage.close(&mut stores(&mut self.tasks))
-    }
-}
-
-impl Drop for Worker<'_> {
-    /// Answers the records of a commit that was never written.
-    fn drop(&mut self) {
-        for (reply, tickets) in self.answers.drain(..) {
-            reply.send(Signal::Refused(tickets));
-        }
+        self.storage.lock().close(&mut stores(&mut self.tasks))
     }
 }
 

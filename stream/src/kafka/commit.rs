@@ -121,8 +121,8 @@ impl Commit {
 
         for topic in &shared.topology.public {
             let batch = self.batch(cluster.name(topic), None);
-            for record in output.published.iter().filter(|record| record.topic == *topic) {
-                batch.add(&record.key, |value| value.extend_from_slice(&record.value));
+            for (key, record) in output.published.records(topic) {
+                batch.add(key, |value| value.extend_from_slice(record));
             }
         }
         output.published.clear();

@@ -143,6 +143,7 @@ impl Edge<'_> {
                 reply.send(Signal::Refused(vec![ticket]));
                 continue;
             };
+            let record = record.into_bytes();
             bytes += record.len();
             packer.add(Destination::Task(task), Kind::Input, &record).add(work, reply, ticket);
         }

@@ -51,7 +51,9 @@ impl Cluster {
         let (tickets, is_cut_off) = (tickets(&stores), self.nodes[node].is_cut_off);
         let has_died = self.nodes[node].run != run || self.nodes[node].topology.is_none();
         if !is_cut_off && (!has_died || self.rng.bool()) {
-            stores.into_iter().for_each(|store| self.emit(&store.target, store.record));
+            stores
+                .into_iter()
+                .for_each(|store| self.emit(&store.target, store.record.into_bytes()));
         }
         let Some(socket) = socket else { return };
         let (at, signal) = match is_cut_off {

@@ -235,7 +235,9 @@ impl Cluster {
         }
         let Output { records, published, .. } = &mut worker.output;
         records.drain(..).for_each(|(to, record)| self.emit(&to, record.encoded().into()));
-        self.reports.extend(published.drain(..).map(|it| Report::Published(it.value.into())));
+        let values = published.topics().flat_map(|(_, values)| crate::chunks::all(values));
+        self.reports.extend(values.map(|value| Report::Published(value.to_vec().into())));
+        published.clear();
         self.await_log(node, place, worker);
         true
     }

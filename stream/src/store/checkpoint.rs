@@ -37,13 +37,18 @@ impl Checkpointer {
     pub fn poll<'a>(&mut self, stores: impl Iterator<Item = &'a mut Store>) -> Result<bool> {
         let stores: Vec<_> = stores.collect();
         let hot: usize = stores.iter().map(|store| store.hot_bytes()).sum();
-        if let Some(running) = &self.running {
-            if !running.is_finished() && hot < MOST_HOT {
-                return Ok(false);
-            }
+        if self.needs_polling(hot) {
             self.finish(stores.into_iter())?;
         }
-        Ok(hot >= HOT_LIMIT || self.started_at.elapsed() >= INTERVAL)
+        Ok(!self.is_running() && self.needs_polling(hot))
+    }
+
+    /// Whether a checkpoint should end or start, with so many bytes of hot rows.
+    pub fn needs_polling(&self, hot: usize) -> bool {
+        match &self.running {
+            Some(running) => running.is_finished() || hot >= MOST_HOT,
+            None => hot >= HOT_LIMIT || self.started_at.elapsed() >= INTERVAL,
+        }
     }
 
     pub fn is_running(&self) -> bool {

@@ -25,6 +25,38 @@ fn what_is_stored_survives_a_kill_and_a_clean_stop() {
 }
 
 #[test]
+fn large_commits_are_answered_in_order_and_survive_a_kill_and_a_stop() {
+    const BATCH: u64 = 10_000;
+    let dir = tempfile::tempdir().unwrap();
+    let mut node = Running::at(dir.path());
+    node.add(0);
+    let send = |node: &Running, batch: u64| {
+        node.send(|outgoing| {
+            for ticket in batch * BATCH..(batch + 1) * BATCH {
+                outgoing.store_whole(&ORDERS, b"", Order { amount: 1, ..Order::default() }, ticket);
+            }
+        });
+    };
+    // One batch ahead, so that the next arrives while a commit is being written.
+    send(&node, 0);
+    for batch in 0..4 {
+        send(&node, batch + 1);
+        let stored = Vec::from_iter(batch * BATCH..(batch + 1) * BATCH);
+        assert!(matches!(node.signal(), Signal::Stored(tickets) if tickets == stored));
+    }
+    assert!(matches!(node.signal(), Signal::Stored(_)));
+    let image = as_if_killed(dir.path());
+    send(&node, 5);
+    node.stop();
+    assert!(published(dir.path()).into_iter().eq(0..=6 * BATCH));
+
+    let mut node = Running::at(image.path());
+    let total = node.total();
+    node.stop();
+    assert!(total == 5 * BATCH && published(image.path()).into_iter().eq(0..=total));
+}
+
+#[test]
 fn a_due_time_outlives_a_restart_and_fires_once() {
     let dir = tempfile::tempdir().unwrap();
     let mut node = Running::at(dir.path());
