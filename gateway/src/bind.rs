@@ -250,7 +250,7 @@ impl Bind {
         seat.check_part(&part, &key, now.instant)?;
         let is_first = self.unpaid.is_empty();
         if is_first && demand.is_none() {
-            self.store(request, &part, &key, None);
+            self.store(request, part, &key, None);
         } else {
             self.unpaid.push(Submit { request, part, key, demand });
             if is_first {
@@ -267,7 +267,7 @@ impl Bind {
             match hold.inspect_err(|why| self.seat.iter().for_each(|it| it.refused(*why))) {
                 Ok(hold) => {
                     hold.iter().for_each(|hold| hold.mark(&mut part));
-                    self.store(request, &part, &key, hold);
+                    self.store(request, part, &key, hold);
                 }
                 Err(Shortfall::NoCredit) => self.session.respond(request, Err(NO_CREDIT)),
                 Err(Shortfall::Unknown) => self.session.respond(request, Err(self.try_later())),
@@ -275,11 +275,11 @@ impl Bind {
         }
     }
 
-    fn store(&mut self, request: Request, part: &Part, key: &[u8], hold: Option<Hold>) {
+    fn store(&mut self, request: Request, part: Part, key: &[u8], hold: Option<Hold>) {
         let ticket = part.handle.id.low;
-        self.out.store(&PARTS, key, part, ticket);
-        proto::journal::note_short_id(part, &mut self.out);
+        proto::journal::note_short_id(&part, &mut self.out);
         self.owed.insert(ticket, (request, part.handle, hold));
+        self.out.store_whole(&PARTS, key, part, ticket);
     }
 
     fn deliver(&mut self, now: Now) {
