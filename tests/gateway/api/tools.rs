@@ -95,5 +95,5 @@ fn schemathesis_finds_no_failure_and_no_departure_from_the_document() {
     command.arg(root.join("tests/peers/schemathesis_run.py"));
     let printed = Process::spawn(command.args([&acme.address.to_string(), ACME])).success();
     println!("{printed}");
-    assert!(printed.contains("Tested: 5"), "{printed}");
+    assert!(printed.contains("Tested: 6"), "{printed}");
 }
