@@ -12,11 +12,6 @@ use super::sshd::{Held, Moment, Request, Sshd};
 use super::{await_bills, bills};
 use crate::harness::{Carrier, Config, Engine, Gateway, single, until, wait};
 
-on_both_engines!(
-    ignore = "needs OpenSSH's server: run scripts/test-all";
-    a_cut_or_a_kill_at_every_step_leaves_no_file_partial_repeated_or_missing,
-);
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
     Cut,
@@ -86,9 +81,13 @@ impl Rig {
     }
 }
 
-fn a_cut_or_a_kill_at_every_step_leaves_no_file_partial_repeated_or_missing(engine: Engine) {
+#[test]
+#[ignore = "needs OpenSSH's server: run scripts/test-all"]
+fn a_cut_or_a_kill_at_every_step_leaves_no_file_partial_repeated_or_missing() {
     use Moment::{After, Before};
-    let mut rig = Rig::start(engine);
+    // A node takes seconds to start again on Kafka, so only the long fault run sweeps there.
+    let is_long_run = std::env::var_os("SMSLUICE_FAULT_ROUNDS").is_some();
+    let mut rig = Rig::start(if is_long_run { Engine::shared_kafka() } else { Engine::Embedded });
     // A kill before a request leaves the folder as one after the last request does.
     for (fault, moment) in [(Fault::Cut, Before), (Fault::Cut, After), (Fault::Kill, After)] {
         let mut steps = Vec::new();
@@ -121,6 +120,19 @@ fn a_cut_or_a_kill_at_every_step_leaves_no_file_partial_repeated_or_missing(engi
         assert_eq!(steps.contains(&"rename"), rename == Before);
     }
     println!("{} files", rig.ids.len());
+}
+
+#[test]
+#[ignore = "needs OpenSSH's server and a Kafka broker: run scripts/test-all"]
+fn on_kafka_a_cut_or_a_kill_on_either_side_of_the_rename_loses_and_repeats_nothing() {
+    let mut rig = Rig::start(Engine::shared_kafka());
+    for fault in [Fault::Cut, Fault::Kill] {
+        for moment in [Moment::Before, Moment::After] {
+            let held = rig.send_into(Request::Rename, moment).expect("a rename");
+            rig.suffer(fault, held, None);
+            rig.assert_whole();
+        }
+    }
 }
 
 #[test]
