@@ -1,13 +1,11 @@
 //! `smsluice exports`
 
-use std::io::{self, Write};
-
 use admin::exports::{EXPORTS, Export, ExportList, ExportState, TestedFolder, Verdict};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::output::{counted, print_json, printable, table};
-use crate::target::Target;
+use crate::output::{counted, printable, table};
+use crate::target::Common;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,15 +20,6 @@ pub struct Options {
     command: Option<Command>,
     #[command(flatten)]
     common: Common,
-}
-
-#[derive(clap::Args)]
-struct Common {
-    #[command(flatten)]
-    target: Target,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
 }
 
 #[derive(clap::Args)]
@@ -68,7 +57,7 @@ pub async fn run(Options { command, common }: Options) -> Result<()> {
     let (One { name, common }, verb, body) = match command {
         None => {
             let list: ExportList = common.target.client()?.get(EXPORTS, &[("", ""); 0]).await?;
-            return common.print(serde_json::to_value(&list)?, &listing(&list.exports));
+            return common.print(&serde_json::to_value(&list)?, listing(&list.exports));
         }
         Some(Command::Cut(export)) => (export, "cut", json!({})),
         Some(Command::Test(export)) => (export, "test", json!({})),
@@ -87,16 +76,7 @@ pub async fn run(Options { command, common }: Options) -> Result<()> {
         }
         _ => listing(&[serde_json::from_value(answer.clone())?]),
     };
-    common.print(answer, &text)
-}
-
-impl Common {
-    fn print(&self, json: Value, text: &str) -> Result<()> {
-        match self.json {
-            true => print_json(&json),
-            false => Ok(write!(io::stdout(), "{text}")?),
-        }
-    }
+    common.print(&answer, text)
 }
 
 fn listing(exports: &[Export]) -> String {

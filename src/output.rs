@@ -8,6 +8,15 @@ pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     Ok(writeln!(io::stdout(), "{}", defuse(&serde_json::to_string(value)?))?)
 }
 
+/// Prints an answer as JSON, or else as its text.
+pub fn print(
+    json: bool,
+    value: &impl serde::Serialize,
+    text: impl FnOnce() -> String,
+) -> anyhow::Result<()> {
+    if json { print_json(value) } else { Ok(write!(io::stdout(), "{}", text())?) }
+}
+
 /// Writes a line to stderr.
 pub fn complain(line: impl Display) {
     // If this fails, there is nowhere left to say so.

@@ -9,6 +9,7 @@ use catalogue::Config;
 use cluster::Site;
 
 use crate::config_file::ConfigFile;
+use crate::output;
 
 const HEADING: &str = "A node on another machine";
 
@@ -18,6 +19,21 @@ pub struct Target {
     pub file: ConfigFile,
     #[command(flatten)]
     pub remote: Remote,
+}
+
+#[derive(clap::Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub target: Target,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Common {
+    pub fn print(&self, answer: &impl serde::Serialize, text: String) -> Result<()> {
+        output::print(self.json, answer, || text)
+    }
 }
 
 #[derive(clap::Args)]

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 use utoipa::OpenApi as _;
 use utoipa::openapi::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use web::Problem;
 
 use crate::access::Role;
@@ -18,10 +17,7 @@ use crate::guard;
 struct Base;
 
 pub fn base() -> OpenApi {
-    let (mut document, bearer) = (Base::openapi(), Http::new(HttpAuthScheme::Bearer));
-    let components = document.components.get_or_insert_default();
-    components.add_security_scheme("token", SecurityScheme::Http(bearer));
-    document
+    web::with_bearer_token(Base::openapi())
 }
 
 /// Gives each operation a tag, its role, and the refusals that the guard adds to it.

@@ -2,16 +2,12 @@
 
 mod text;
 
-use std::io::{self, Write};
-
 use admin::accounts::{
     BALANCES, Balances, Kind, MARGINS, NewPayment, Page, Paid, Scope, Statement, Whose, payments_of,
 };
 use anyhow::Result;
-use serde::Serialize;
 
-use crate::output::print_json;
-use crate::target::Target;
+use crate::target::Common;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -67,15 +63,6 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Common {
-    #[command(flatten)]
-    target: Target,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-}
-
-#[derive(clap::Args)]
 pub struct Payment {
     #[command(flatten)]
     common: Common,
@@ -98,18 +85,19 @@ pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::List { common, customer } => {
             let balances = common.target.client()?.get(BALANCES, &Whose { customer }).await?;
-            common.print(&balances, text::balances)
+            common.print(&balances, text::balances(&balances))
         }
         Command::TopUp(payment) => pay(payment, Kind::TopUp).await,
         Command::Correct(payment) => pay(payment, Kind::Correction).await,
         Command::Statement { common, customer, before, limit } => {
             let (path, page) = (payments_of(&customer), Page { before, limit });
             let statement: Statement = common.target.client()?.get(&path, &page).await?;
-            common.print(&statement, text::statement)
+            common.print(&statement, text::statement(&statement))
         }
         Command::Margins { common, from, to, customer, supplier, by } => {
             let scope = Scope { from, to, customer, supplier, by };
-            common.print(&common.target.client()?.get(MARGINS, &scope).await?, text::margins)
+            let margins = common.target.client()?.get(MARGINS, &scope).await?;
+            common.print(&margins, text::margins(&margins))
         }
     }
 }
@@ -122,14 +110,5 @@ async fn pay(payment: Payment, kind: Kind) -> Result<()> {
     // The payment is made, so a failure here must not look like its own.
     let now = client.get(BALANCES, &Whose { customer: Some(customer.clone()) }).await;
     let now = now.map_or_else(|_| Vec::new(), |it: Balances| it.balances);
-    common.print(&paid, |paid| text::paid(&customer, paid, &now))
-}
-
-impl Common {
-    fn print<T: Serialize>(&self, answer: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
-        match self.json {
-            true => print_json(answer),
-            false => Ok(io::stdout().write_all(text(answer).as_bytes())?),
-        }
-    }
+    common.print(&paid, text::paid(&customer, &paid, &now))
 }

@@ -12,7 +12,7 @@ use admin::rates::{
 };
 use anyhow::{Result, anyhow, bail};
 
-use crate::output::{print_json, printable};
+use crate::output::{print, printable};
 use crate::target::Target;
 
 #[derive(clap::Subcommand)]
@@ -213,8 +213,4 @@ fn read(path: &Path) -> Result<Vec<u8>> {
         bail!("{name} {}", rates::too_large());
     }
     Ok(bytes)
-}
-
-fn print(json: bool, value: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
-    if json { print_json(value) } else { Ok(write!(io::stdout(), "{}", text())?) }
 }

@@ -2,8 +2,6 @@
 
 mod text;
 
-use std::io::{self, Write};
-
 use admin::traces::{
     ERASE, Erased, Erasure, Listing, MESSAGES, MOST_LISTED, MessageQuery, Resent, UNMATCHED,
     UnmatchedListing, UnmatchedQuery,
@@ -11,8 +9,8 @@ use admin::traces::{
 use anyhow::{Result, bail};
 use proto::records::Id;
 
-use crate::output::{print_json, printable};
-use crate::target::Target;
+use crate::output::printable;
+use crate::target::Common;
 
 pub const AFTER_HELP: &str = "\
 Examples:
@@ -94,22 +92,6 @@ enum Action {
         #[command(flatten)]
         common: Common,
     },
-}
-
-#[derive(clap::Args)]
-struct Common {
-    #[command(flatten)]
-    target: Target,
-
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-}
-
-impl Common {
-    fn print(&self, json: &impl serde::Serialize, text: String) -> Result<()> {
-        if self.json { print_json(json) } else { Ok(io::stdout().write_all(text.as_bytes())?) }
-    }
 }
 
 pub async fn run(options: Options) -> Result<()> {

@@ -4,6 +4,8 @@ mod problem;
 
 use axum::http::{HeaderMap, header};
 pub use problem::Problem;
+use utoipa::openapi::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
 /// A client that follows no redirect and uses no proxy, so it dials only where it is told to.
 pub fn client() -> reqwest::ClientBuilder {
@@ -16,6 +18,13 @@ pub fn client() -> reqwest::ClientBuilder {
 pub fn time(at: u64) -> String {
     let time = i64::try_from(at).ok().and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
     format!("{:.3}", time.unwrap_or(jiff::Timestamp::MAX))
+}
+
+/// Adds the security scheme that a document's operations name as `token`.
+pub fn with_bearer_token(mut document: OpenApi) -> OpenApi {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    document
 }
 
 pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, RefOr, Response, ResponseBuilder};
 use utoipa::{IntoResponses, OpenApi as _};
 use web::Problem;
@@ -16,10 +15,7 @@ use web::Problem;
 struct Base;
 
 pub fn base() -> OpenApi {
-    let (mut document, bearer) = (Base::openapi(), Http::new(HttpAuthScheme::Bearer));
-    let components = document.components.get_or_insert_default();
-    components.add_security_scheme("token", SecurityScheme::Http(bearer));
-    document
+    web::with_bearer_token(Base::openapi())
 }
 
 /// The refusals of an operation that takes a body.
